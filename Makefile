@@ -1,0 +1,48 @@
+# Each target makes the environments it needs under $(VENV), from python3 alone.
+VENV ?= .venv
+PYTHON ?= python3
+
+UV := $(VENV)/uv/bin/uv
+TFX := $(VENV)/tfx
+LATEST := $(VENV)/latest
+PYTEST := -m pytest -q $(PYTEST_ARGS)
+
+# Keep cloud clients that TFX imports from probing for a metadata server.
+export NO_GCE_CHECK := true
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: help demo test lint format benchmark environments clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-14s%s\n", $$1, $$2 }' Makefile
+
+demo: $(TFX)/.ready ## Run the TFX pipeline on a year of New York flights
+	@$(TFX)/bin/python examples/demo.py
+
+test: lint environments ## Lint, then run every test; PYTEST_ARGS="-k csv" goes to pytest
+	@UV=$(abspath $(UV)) $(PYTHON) scripts/side_by_side.py \
+	  '$(TFX)/bin/python $(PYTEST) tests/engine tests/tfx' \
+	  '$(LATEST)/bin/python $(PYTEST) tests/engine tests/install'
+
+lint: $(LATEST)/.ready ## Check style, types and the direction of imports
+	@scripts/lint.sh $(LATEST)
+
+format: $(LATEST)/.ready ## Apply ruff's fixes and formatting
+	$(LATEST)/bin/ruff check --fix-only .
+	$(LATEST)/bin/ruff format .
+
+benchmark: $(TFX)/.ready ## Time Headwater and its peers; SUITES="headline" picks suites
+	@$(TFX)/bin/python -m benchmarks $(SUITES)
+
+environments: $(TFX)/.ready $(LATEST)/.ready ## Create or update both environments
+
+clean: ## Remove build output, benchmark data and caches, but not the environments
+	rm -rf build dist *.egg-info .hypothesis .*_cache
+
+$(UV):
+	$(PYTHON) -m venv $(VENV)/uv
+	$(VENV)/uv/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.8'
+
+$(VENV)/%/.ready: pyproject.toml setup.py scripts/environment.py $(wildcard requirements/*.txt) | $(UV)
+	@$(PYTHON) scripts/environment.py $* $(@D) --uv $(UV)
+	@touch $@
