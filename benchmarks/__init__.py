@@ -1,0 +1,1 @@
+"""Times Headwater and its peers in one run. docs/benchmarks.md describes the method."""

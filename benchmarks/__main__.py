@@ -1,0 +1,57 @@
+"""Times Headwater and its peers, and prints Markdown tables."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import pkgutil
+import shlex
+
+import click
+
+from benchmarks import report, suites
+from benchmarks.harness import Comparison, ContenderError, Entry, measure
+
+SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+
+
+def _entries(comparison: Comparison, peer_python: str | None, only: tuple[str, ...]) -> list[Entry]:
+    entries = list(comparison.entries)
+    if peer_python:
+        entries += [
+            dataclasses.replace(entry, name=f"{entry.name}, other Python", python=shlex.split(peer_python))
+            for entry in comparison.entries
+            if entry.peer
+        ]
+    return [entry for entry in entries if not only or any(t.lower() in entry.name.lower() for t in only)]
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(SUITES))
+@click.option("--repeat", type=click.IntRange(1), default=1, help="Runs per line; the median is reported.")
+@click.option("--max-rows", type=click.IntRange(1), help="Shorten every input, for a quick check.")
+@click.option("--only", metavar="TEXT", multiple=True, help="Keep the contenders whose name contains TEXT.")
+@click.option("--peer-python", metavar="COMMAND", help="Also run the peers under this Python command.")
+def main(
+    names: tuple[str, ...], repeat: int, max_rows: int | None, only: tuple[str, ...], peer_python: str | None
+) -> None:
+    failed = False
+    click.echo(f"{report.machine()}. Runs per line: {repeat}.\n")
+    for name in names or SUITES:
+        for comparison in importlib.import_module(f"benchmarks.suites.{name}").COMPARISONS:
+            rows = min(comparison.rows, max_rows or comparison.rows)
+            results = []
+            for entry in _entries(comparison, peer_python, only):
+                click.echo(f"{comparison.title}: {entry.name} ...", err=True)
+                try:
+                    results.append(measure(entry, comparison.dataset, rows, repeat))
+                except ContenderError as error:
+                    click.echo(error, err=True)
+                    failed = True
+            if results:
+                click.echo(report.table(comparison.title, results))
+    raise SystemExit(1 if failed else 0)
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m benchmarks")
