@@ -1,0 +1,28 @@
+"""Exact, traceable conversion of files and queries to TFX Examples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from headwater.api import ingest, open
+    from headwater.dataset import Dataset
+    from headwater.errors import DataError, HeadwaterError, UsageError
+
+__version__ = "0.1.0"
+__all__ = ["DataError", "Dataset", "HeadwaterError", "UsageError", "ingest", "open"]
+
+_HOMES = {
+    "DataError": "errors",
+    "Dataset": "dataset",
+    "HeadwaterError": "errors",
+    "UsageError": "errors",
+    "ingest": "api",
+    "open": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `headwater --help` imports no library it does not need.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'headwater' has no attribute {name!r}")
+    return getattr(import_module(f"headwater.{_HOMES[name]}"), name)

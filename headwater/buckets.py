@@ -1,0 +1,111 @@
+"""The shuffle. Rows are dealt to buckets at random and each bucket is permuted, which orders all at random."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from headwater.blocks import BlockStore, Data, Numbers, Run, make_run
+from headwater.config import IngestConfig
+from headwater.errors import StorageError
+from headwater.kernels.chance import deal, permute
+from headwater.kernels.frames import HEADER, OVERHEAD, find_frames
+from headwater.plan import MAX_BUCKETS, MAX_WEIGHT, Unit, derive_seed
+
+MAX_BUCKET_BYTES = 3 * MAX_WEIGHT
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The block of one key in each of some runs."""
+
+    runs: Sequence[Run]
+    key: int
+    rows: int
+    size: int
+    compressed_size: float
+    seed: int | None  # None keeps the input order.
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.seed is not None and self.size > MAX_BUCKET_BYTES and self.rows > 1
+
+    def blocks(self) -> Iterator[tuple[Data, int]]:
+        return ((run.read(self.key), count) for run in self.runs if (count := int(run.counts[self.key])))
+
+    def load(self) -> tuple[Data, Numbers]:
+        """The frames, and where each one starts, in their final order."""
+        data, at = np.empty(self.size, np.uint8), 0
+        for block, _ in self.blocks():
+            data[at : at + len(block)] = block
+            at += len(block)
+        starts = _frame_starts(data, self.rows)
+        if self.seed is not None:
+            permute(self.seed, starts)
+        return data, starts
+
+
+def _frame_starts(data: Data, rows: int) -> Numbers:
+    starts = np.empty(rows, np.int64)
+    if not find_frames(data, starts):
+        raise StorageError("Spilled records came back damaged. Check the disk, and run again.")
+    return starts
+
+
+def _buckets(runs: Sequence[Run], keys: range, seed: int | None) -> Iterator[Bucket]:
+    rows, sizes, compressed = (
+        np.zeros(len(keys), np.int64),
+        np.zeros(len(keys), np.int64),
+        np.zeros(len(keys)),
+    )
+    for run in runs:
+        block_sizes = np.diff(run.edges[keys.start : keys.stop + 1])
+        rows += run.counts[keys.start : keys.stop]
+        sizes += block_sizes
+        compressed += block_sizes * run.compressed_share
+    for key, count, size, estimate in zip(
+        keys, rows.tolist(), sizes.tolist(), compressed.tolist(), strict=True
+    ):
+        if count:
+            yield Bucket(runs, key, count, size, estimate, None if seed is None else derive_seed(seed, key))
+
+
+def collect_buckets(
+    config: IngestConfig, units: Sequence[Unit], runs: Sequence[Sequence[Run]], split: int
+) -> list[Bucket]:
+    """A split's buckets in their final order, given the runs of each unit."""
+    keys = range(split * units[0].buckets, (split + 1) * units[0].buckets)
+    if not config.shuffle:
+        return [bucket for of_unit in runs for run in of_unit for bucket in _buckets([run], keys, None)]
+    groups: dict[int, list[Run]] = {}
+    for unit, of_unit in zip(units, runs, strict=True):
+        groups.setdefault(unit.group, []).extend(of_unit)
+    seeds = {group: derive_seed(config.seed, "permute", group) for group in sorted(groups)}
+    return [bucket for group, seed in seeds.items() for bucket in _buckets(groups[group], keys, seed)]
+
+
+def divide(bucket: Bucket, store: BlockStore) -> list[Bucket]:
+    """Deals a bucket that is too large to sort in memory to smaller ones."""
+    if not bucket.is_too_large:
+        return [bucket]
+    parts, seed = min(-(-bucket.size // MAX_WEIGHT), MAX_BUCKETS), derive_seed(bucket.seed, "divide")
+    runs, dealt = [], 0
+    for data, rows in _merged_blocks(bucket):
+        starts, keys = _frame_starts(data, rows), np.zeros(rows, np.int64)
+        stops = np.append(starts[1:], len(data)) - (OVERHEAD - HEADER)
+        deal(seed, dealt, parts, keys)
+        runs.append(make_run(data, starts + HEADER, stops, keys, parts, store))
+        dealt += rows
+    return [smallest for part in _buckets(runs, range(parts), seed) for smallest in divide(part, store)]
+
+
+def _merged_blocks(bucket: Bucket) -> Iterator[tuple[Data, int]]:
+    blocks, rows, size = [], 0, 0
+    for block, count in bucket.blocks():
+        blocks.append(block)
+        rows, size = rows + count, size + len(block)
+        if size >= MAX_WEIGHT:
+            yield np.concatenate(blocks), rows
+            blocks, rows, size = [], 0, 0
+    if blocks:
+        yield np.concatenate(blocks), rows

@@ -1,0 +1,36 @@
+"""The `headwater` command. Nothing heavy is imported until a subcommand runs."""
+
+import sys
+from importlib.metadata import entry_points
+
+import click
+
+from headwater import __version__
+from headwater.cli.ingest import ingest
+from headwater.errors import HeadwaterError
+
+
+class _Commands(click.Group):
+    """Adds the subcommands that other packages register, which the engine may not import."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *sorted(entry_points(group="headwater.commands").names)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        return next((point.load() for point in entry_points(group="headwater.commands", name=cmd_name)), None)
+
+
+@click.group(cls=_Commands, commands=[ingest], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="headwater")
+def headwater() -> None:
+    """Turn files and queries into split TFRecord Examples: fast, exact and traceable."""
+
+
+def main() -> None:
+    try:
+        headwater(prog_name="headwater")
+    except HeadwaterError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status)

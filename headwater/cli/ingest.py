@@ -1,0 +1,94 @@
+"""`headwater ingest`. Each flag fills the config key of the same name."""
+
+import json
+from typing import Any
+
+import click
+from click import option
+from click.core import ParameterSource
+
+
+class _Pair(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """NAME:VALUE. A column's name may hold a colon, while a split's may not but its pattern may."""
+
+    def __init__(self, name: str, name_may_hold_colon: bool = False) -> None:
+        self.name, self._cut = name, str.rpartition if name_may_hold_colon else str.partition
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str]:
+        key, colon, rest = self._cut(value, ":")
+        if not colon:
+            self.fail(f"write it as {self.name}, not {value!r}", param, ctx)
+        return key, rest
+
+
+def _to_mapping(
+    _: click.Context, param: click.Parameter, pairs: tuple[tuple[str, str], ...]
+) -> dict[str, str]:
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter("each name may appear only once", param=param)
+    return dict(pairs)
+
+
+def _pairs(flag: str, kind: _Pair, help: str) -> Any:
+    return option(flag, type=kind, metavar=kind.name, multiple=True, callback=_to_mapping, help=help)
+
+
+def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None or text.isdecimal():
+        return text and int(text)
+    return {"true": True, "false": False, "none": False}.get(text.lower(), text.split(","))
+
+
+@click.command()
+@click.argument("input", required=False)
+@click.argument("output", required=False)
+@option("--config", "config_file", metavar="FILE", help="A YAML file of options. Flags override it.")
+@option("--format", metavar="NAME", help="The format, where the suffix does not tell it.")
+@option("--pattern", metavar="GLOB", help="The files to read, such as 'day-{SPAN}/*.csv'.")
+@_pairs("--input-split", _Pair("NAME:GLOB"), "Files that already form a split.")
+@option("--span", type=int, metavar="N", help="The span to read.  [default: the latest]")
+@option("--allow-empty", is_flag=True, help="Publish a dataset even if it has no rows.")
+@_pairs("--split", _Pair("NAME:BUCKETS"), "A split and its share.  [default: train:2 eval:1]")
+@option("--split-by", metavar="COLUMN", multiple=True, help="Hash these columns, not the whole record.")
+@option("--feature-order", metavar="tfx|bytewise", help="Split as TFX 1.21 does, or as 1.16 does.")
+@option("--shuffle/--no-shuffle", help="Shuffle, or keep the input order.  [default: shuffle]")
+@option("--seed", type=int, help="Changes the order, never the split.")
+@option("--shards", type=int, metavar="N", help="Shards in each split.")
+@option("--shard-size", metavar="SIZE", help="The rough size of a shard.  [default: 128MB]")
+@option("--compression", type=int, metavar="0-9", help="Gzip effort.  [default: 1]")
+@_pairs("--types", _Pair("COLUMN:TYPE", True), "Declare a column as int, float or text.")
+@option("--missing", metavar="empty|no-kind", help="How a missing value is written.")
+@option("--delimiter", metavar="CHAR", help="CSV: the separator.  [default: found]")
+@option("--quote", metavar="CHAR", help="CSV: the quote, or '' for none.")
+@option("--header", metavar="true|false|LINE|A,B", callback=_to_header, help="CSV: where the names are.")
+@option("--encoding", metavar="NAME", help="The text's encoding.  [default: utf-8]")
+@option("--decimal", metavar=".|,", help="CSV: the decimal mark.")
+@option("--null-markers", metavar="TEXT", multiple=True, help="CSV: what means missing among numbers.")
+@option("--statistics/--no-statistics", help="Compute statistics.  [default: on]")
+@option("--workers", type=int, metavar="N", help="Threads.  [default: one for each core]")
+@option("--memory", metavar="SIZE", help="Memory to use before spilling to disk.  [default: 1GB]")
+@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@click.pass_context
+def ingest(context: click.Context, config_file: str | None, as_json: bool, **flags: Any) -> None:
+    """Convert INPUT, a file or a folder, to a dataset under OUTPUT."""
+    from headwater.api import ingest_config
+    from headwater.config import IngestConfig
+    from headwater.settings import read_yaml
+
+    options = read_yaml(config_file) if config_file else {}
+    options |= {
+        name: it
+        for name, it in flags.items()
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    if "input" not in options:
+        raise click.UsageError("Give INPUT and OUTPUT, or --config FILE.")
+    dataset = ingest_config(IngestConfig.parse(options))
+    if as_json:
+        click.echo(json.dumps(dataset.to_json()))
+    else:
+        from headwater.summary import print_summary
+
+        print_summary(dataset)

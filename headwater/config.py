@@ -1,0 +1,128 @@
+"""Every ingest option, whether it comes from a flag, YAML, a keyword or a component."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from headwater.settings import Location, Names, Settings, Size
+
+DEFAULT_SPLIT = {"train": 2, "eval": 1}
+MAX_HASH_BUCKETS = 100_000_000
+NULL_MARKERS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "Null", "None", "\\N"]
+
+# These decide where and how fast a dataset is written, or which files are read, but not what
+# becomes of them. Every other option is part of the dataset's id.
+_OUTSIDE_IDENTITY = {"output", "workers", "memory", "statistics", "span"}
+
+_TYPE_SYNONYMS = {
+    "int64": "int",
+    "integer": "int",
+    "float32": "float",
+    "string": "text",
+    "str": "text",
+    "bytes": "text",
+}
+
+
+def _check_split_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise ValueError(f"{name!r} cannot name a split. Use letters, digits, '_' and '-'")
+    return name
+
+
+def _type_name(name: Any) -> Any:
+    spelled = str(getattr(name, "__name__", name)).lower()
+    return _TYPE_SYNONYMS.get(spelled, spelled)
+
+
+SplitName = Annotated[str, AfterValidator(_check_split_name)]
+DeclaredType = Annotated[Literal["int", "float", "text"], BeforeValidator(_type_name)]
+Positive = Annotated[int, Field(gt=0)]
+
+
+class IngestConfig(Settings):
+    """The options of one ingest. docs/options.md describes each."""
+
+    input: Location
+    output: Location | None = None
+    format: str | None = None
+    pattern: Annotated[str, Field(min_length=1)] | None = None
+    input_split: dict[SplitName, Annotated[str, Field(min_length=1)]] = {}
+    span: Annotated[int, Field(ge=0)] | None = None
+    allow_empty: bool = False
+
+    split: Annotated[dict[SplitName, Positive], Field(min_length=1)] | None = None
+    split_by: Names = []
+    feature_order: Literal["tfx", "bytewise"] = "tfx"
+    shuffle: bool = True
+    seed: int = 0
+
+    shards: Annotated[int, Field(gt=0, le=99_999)] | None = None
+    shard_size: Size = 128 << 20
+    compression: Annotated[int, Field(ge=0, le=9)] = 1
+
+    types: dict[str, DeclaredType] = {}
+    missing: Literal["empty", "no-kind"] | None = None
+
+    delimiter: str | None = None
+    quote: str = '"'
+    header: bool | Positive | list[str] | None = None
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    null_markers: Names = NULL_MARKERS
+
+    statistics: bool = True
+    workers: Positive | None = None
+    memory: Size | None = None
+
+    @field_validator("delimiter", "quote")
+    @classmethod
+    def _one_ascii_character(cls, given: str | None) -> str | None:
+        if given in ("tab", "\\t"):
+            return "\t"
+        if given and (len(given) > 1 or not given.isascii() or given in "\r\n"):
+            raise ValueError(f"{given!r} must be one ASCII character, or the word tab")
+        return given
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding. Try utf-8, utf-16 or cp1252") from None
+        return codecs.lookup(name).name.removesuffix("-sig")
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> "IngestConfig":
+        if self.pattern and self.input_split:
+            raise ValueError("Give either pattern or input_split, not both.")
+        if self.split and len(self.input_split) > 1:
+            raise ValueError("Several input splits are passed through as they are, so leave out split.")
+        if self.split_by and self.passes_splits_through:
+            raise ValueError("Input splits are passed through as they are, so leave out split_by.")
+        if sum((self.split or {}).values()) > MAX_HASH_BUCKETS:
+            raise ValueError(f"The buckets of split may add up to {MAX_HASH_BUCKETS:,} at most.")
+        if self.delimiter and self.delimiter == self.quote:
+            raise ValueError("The delimiter and the quote must differ.")
+        return self
+
+    @property
+    def passes_splits_through(self) -> bool:
+        return bool(self.input_split) and self.split is None
+
+    @property
+    def hash_buckets(self) -> dict[str, int]:
+        return self.split or DEFAULT_SPLIT
+
+    @property
+    def split_names(self) -> list[str]:
+        return list(self.input_split if self.passes_splits_through else self.hash_buckets)
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that change the output."""
+        settings = self.model_dump(mode="json", exclude=_OUTSIDE_IDENTITY, exclude_defaults=True)
+        # The order of the splits decides who owns which buckets, and JSON objects have none.
+        return {**settings, "split": self.hash_buckets, "split_names": self.split_names}

@@ -1,0 +1,49 @@
+"""A published dataset."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from headwater import storage
+from headwater.errors import UsageError, suggest
+from headwater.manifest import FILE_NAME, Manifest
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A folder laid out as TFX's Examples artifact. `reused` says that an earlier run wrote it."""
+
+    uri: str
+    manifest: Manifest = field(repr=False)
+    reused: bool = False
+
+    @classmethod
+    def find(cls, uri: str, reused: bool = False) -> "Dataset | None":
+        location = storage.join(uri, FILE_NAME)
+        data = storage.read_whole(location)
+        return None if data is None else cls(uri, Manifest.from_bytes(data, location), reused)
+
+    @property
+    def id(self) -> str:
+        return self.manifest.id
+
+    @property
+    def span(self) -> int:
+        return self.manifest.span
+
+    @property
+    def version(self) -> int | None:
+        return self.manifest.version
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return dict(self.manifest.rows)
+
+    def files(self, split: str) -> list[str]:
+        """The split's shards in order, as `tf.data.TFRecordDataset(files, "GZIP")` takes them."""
+        if split not in self.rows:
+            raise UsageError(f"The dataset has no split {split!r}. {suggest(split, self.rows)}")
+        return [storage.join(self.uri, shard.path) for shard in self.manifest.shards if shard.split == split]
+
+    def to_json(self) -> dict[str, Any]:
+        facts = {name: getattr(self, name) for name in ("uri", "id", "span", "version", "rows", "reused")}
+        return facts | self.manifest.model_dump(mode="json", include={"features", "skipped", "notes"})

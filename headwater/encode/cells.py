@@ -1,0 +1,66 @@
+"""Numbers in text."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from headwater import evidence as ev
+from headwater.encode.arrays import Strings, from_numpy, view
+from headwater.kernels import numbers
+
+_MARK_EVIDENCE = ev.POINT | ev.COMMA | ev.POINT_OR_THOUSANDS | ev.COMMA_OR_THOUSANDS
+
+
+class Numbers(NamedTuple):
+    evidence: int
+    each: NDArray[np.uint32]  # The evidence in each cell; 0 for an empty one.
+    integers: NDArray[np.int64]
+    floats: NDArray[np.float64]
+
+
+@lru_cache(maxsize=8)
+def _packed(markers: tuple[str, ...]) -> tuple[Strings, bool]:
+    may_be_numbers = any(
+        any(map(str.isdigit, it)) or it.lower().lstrip("+-")[:3] in ("nan", "inf") for it in markers
+    )
+    return Strings.joined([marker.strip().encode() for marker in markers]), may_be_numbers
+
+
+def parse_numbers(cells: Strings, marks: str, markers: tuple[str, ...], stop_at_text: bool) -> Numbers:
+    """With `stop_at_text`, only `evidence` is of use once it is TEXT."""
+    each, integers, floats = (np.empty(len(cells), kind) for kind in (np.uint32, np.int64, np.float64))
+    allowed = numbers.POINT_MARK * ("." in marks) | numbers.COMMA_MARK * ("," in marks)
+    packed, may_be_numbers = _packed(markers)
+    evidence = numbers.parse(
+        cells.data,
+        cells.offsets,
+        allowed,
+        packed.data,
+        packed.offsets,
+        may_be_numbers,
+        stop_at_text,
+        each,
+        integers,
+        floats,
+    )
+    if evidence & numbers.UNFINISHED:
+        rows = np.flatnonzero(each & numbers.UNFINISHED)
+        floats[rows] = _long_numbers(cells.to_arrow(pa.large_string()).take(from_numpy(rows)))
+    # Which mark a number uses matters only where either might be the decimal one.
+    return Numbers(
+        evidence & ~numbers.UNFINISHED & ~(_MARK_EVIDENCE * (len(marks) == 1)), each, integers, floats
+    )
+
+
+def _long_numbers(cells: pa.Array) -> NDArray[np.float64]:
+    import pyarrow.compute as pc
+
+    cells, text = pc.ascii_trim(cells, " \t\n\v\f\r+"), cells.buffers()[2].to_pybytes()
+    for spelled, plain in ((",", "."), ("_", "")):
+        if spelled.encode() in text:
+            cells = pc.replace_substring(cells, spelled, plain)
+    # 1e400 must stay finite, so that it is reported as too large and not taken for infinity.
+    return np.nan_to_num(view(cells.cast(pa.float64()), np.float64))

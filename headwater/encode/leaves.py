@@ -1,0 +1,124 @@
+"""Flattens nested columns into leaves, each of which becomes one feature."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from headwater.encode.arrays import Mask, from_numpy, validity, view
+from headwater.errors import DataError
+from headwater.limits import MAX_COLUMNS, MAX_NESTING
+from headwater.sources.base import CELLS, OPTIONAL
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """Flat values, and the rows that they belong to."""
+
+    name: str
+    array: pa.Array
+    source_type: str
+    row_splits: NDArray[np.int64] | None = None  # None where each row has one value.
+    present: Mask | None = None  # The rows whose list is not null.
+    depth: int = 0  # The lists around a value.
+    decimal_marks: str | None = None  # Set on text whose type is still to be found.
+    optional: bool = False
+    is_validity: bool = False  # Says which items of a list are not null; needed only if some are.
+
+    def row_of(self, index: int) -> int:
+        return index if self.row_splits is None else int(np.searchsorted(self.row_splits, index, "right")) - 1
+
+
+def flatten(table: pa.Table) -> list[Leaf]:
+    leaves: list[Leaf] = []
+    for field, column in zip(table.schema, table.columns, strict=True):
+        array = column.chunk(0) if column.num_chunks == 1 else _one_array(column)
+        metadata = field.metadata or {}
+        marks = metadata[CELLS].decode() if CELLS in metadata else None
+        source_type = "text" if marks else str(field.type)
+        root = Leaf(field.name, array, source_type, decimal_marks=marks, optional=OPTIONAL in metadata)
+        leaves += _descend(root, 0)
+    if len(leaves) > MAX_COLUMNS:
+        raise DataError(f"there are {len(leaves):,} features, and the limit is {MAX_COLUMNS:,}.")
+    name, count = (Counter(leaf.name for leaf in leaves).most_common(1) or [("", 0)])[0]
+    if count > 1:
+        raise DataError(f"two columns would both become the feature {name!r}. Rename one of them.")
+    return leaves
+
+
+def _one_array(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_dictionary(column.type):  # Each chunk may have a dictionary of its own.
+        return _one_array(
+            pa.chunked_array([it.dictionary_decode() for it in column.chunks], column.type.value_type)
+        )
+    return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)
+
+
+def _descend(leaf: Leaf, level: int) -> Iterator[Leaf]:
+    array, kind = leaf.array, leaf.array.type
+    if level > MAX_NESTING:
+        raise DataError(f"the column {leaf.name!r} is nested deeper than the limit of {MAX_NESTING}.")
+    if pa.types.is_dictionary(kind):
+        yield from _descend(replace(leaf, array=array.dictionary_decode()), level)
+    elif isinstance(kind, pa.BaseExtensionType):
+        yield from _descend(replace(leaf, array=array.storage), level)
+    elif pa.types.is_struct(kind):
+        for field, child in zip(kind, array.flatten(), strict=True):
+            source_type = f"{'list<' * leaf.depth}{field.type}{'>' * leaf.depth}"
+            yield from _descend(
+                replace(leaf, name=f"{leaf.name}.{field.name}", array=child, source_type=source_type),
+                level + 1,
+            )
+    elif pa.types.is_map(kind):
+        entries = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
+        yield from _descend(replace(leaf, array=array.view(pa.list_(entries))), level)
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        yield from _descend_list(leaf, level)
+    else:
+        yield leaf
+        if leaf.depth:
+            yield _validity_leaf(leaf, "valid")
+
+
+def _validity_leaf(leaf: Leaf, suffix: str) -> Leaf:
+    valid = validity(leaf.array)
+    flags = from_numpy(np.ones(len(leaf.array), np.int8) if valid is None else valid.view(np.int8))
+    return replace(
+        leaf,
+        name=f"{leaf.name}.{suffix}",
+        array=flags,
+        source_type="validity",
+        optional=True,
+        is_validity=True,
+    )
+
+
+def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
+    array, valid = leaf.array, validity(leaf.array)
+    if pa.types.is_fixed_size_list(array.type):
+        size = array.type.list_size
+        offsets = (array.offset + np.arange(len(array) + 1, dtype=np.int64)) * size
+    else:
+        offsets = view(array, np.int64 if pa.types.is_large_list(array.type) else np.int32, extra=1).astype(
+            np.int64
+        )
+    items, lengths = array.values[offsets[0] : offsets[-1]], np.diff(offsets)
+    if valid is not None and lengths[~valid].any():  # A null list may cover items, which are not its own.
+        items, lengths = items.filter(from_numpy(np.repeat(valid, lengths))), lengths * valid
+    splits = np.concatenate([[0], np.cumsum(lengths)])
+    if leaf.row_splits is None:
+        yield from _descend(replace(leaf, array=items, row_splits=splits, present=valid, depth=1), level + 1)
+        return
+    yield replace(
+        leaf,
+        name=f"{leaf.name}.row_lengths_{leaf.depth}",
+        array=from_numpy(lengths),
+        source_type="row lengths",
+    )
+    yield _validity_leaf(leaf, f"valid_{leaf.depth}")
+    yield from _descend(
+        replace(leaf, array=items, row_splits=splits[leaf.row_splits], depth=leaf.depth + 1), level + 1
+    )

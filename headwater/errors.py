@@ -1,0 +1,33 @@
+"""The errors that users see. Each message says where, what, and how to mend it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HeadwaterError(Exception):
+    """A failure that the command reports without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(HeadwaterError, ValueError):
+    """The call or the config is wrong."""
+
+    exit_status = 2
+
+
+class DataError(HeadwaterError):
+    """The input is missing, damaged or ambiguous."""
+
+
+class StorageError(HeadwaterError):
+    """A disk or an object store failed or refused."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else the first few."""
+    names = list(choices)
+    by_folded = {name.lower(): name for name in names}
+    if near := get_close_matches(wrong.lower(), by_folded, n=1):
+        return f"Did you mean {by_folded[near[0]]!r}?"
+    return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."

@@ -1,0 +1,1 @@
+"""Numba kernels: loops over bytes that hold no lock and allocate nothing."""

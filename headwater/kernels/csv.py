@@ -1,0 +1,160 @@
+"""Splits delimited text into cells.
+
+The text must be followed by at least WIDE + 1 spare bytes, the first of them a line feed. That
+byte ends every search, so no read passes the buffer.
+"""
+
+from headwater.kernels.jit import Bytes, OutBytes, OutInts, OutIntTable, inline, kernel
+from headwater.kernels.machine import (
+    WIDE,
+    copy,
+    copy_wide,
+    load8,
+    load64,
+    match,
+    store8,
+    store64,
+    trailing_zeros,
+)
+
+LF, CR, SPACE, TAB = 10, 13, 32, 9
+NO_QUOTE = -1
+PADDING = WIDE + 1
+
+# Why a scan stopped.
+REACHED_STOP, FULL, INCOMPLETE, RAGGED, UNCLOSED_QUOTE, TEXT_AFTER_QUOTE = range(6)
+# The counters that a scan carries on from the last one. FOUND and RESUME describe a bad record:
+# its cells so far, and where the next record starts.
+POSITION, ROWS, LINES, BARE_ROWS, FOUND, RESUME = range(6)
+COUNTERS = 6
+
+# A cell is one word: its start, its size without doubled quotes, and whether it has any.
+_SIZE_SHIFT, _ESCAPED = 32, 1 << 31
+
+
+@inline
+def _find(text: Bytes, at: int, byte: int) -> int:
+    """The next `byte` or line end."""
+    while True:
+        found = match(text, at, byte) | match(text, at, LF) | match(text, at, CR)
+        if found:
+            return int(at + trailing_zeros(found))
+        at += WIDE
+
+
+@inline
+def _after_line_end(text: Bytes, at: int, size: int) -> int:
+    return min(at + (2 if load8(text, at) == CR and load8(text, at + 1) == LF else 1), size)
+
+
+@inline
+def _quoted_cell(text: Bytes, start: int, size: int, quote: int) -> tuple[int, int, int]:
+    """The closing quote's place (`size` if there is none), and the doubled quotes and lines before it."""
+    at, doubled, lines = start, 0, 0
+    while True:
+        at = _find(text, at, quote)
+        if at >= size:
+            return size, doubled, lines
+        if load8(text, at) != quote:
+            at, lines = _after_line_end(text, at, size), lines + 1
+        elif load8(text, at + 1) == quote:
+            at, doubled = at + 2, doubled + 1
+        else:
+            return at, doubled, lines
+
+
+@inline
+def _is_bare(text: Bytes, start: int, stop: int, delimiter: int) -> bool:
+    for at in range(start, stop):
+        byte = load8(text, at)
+        if byte != delimiter and byte != SPACE and byte != TAB:
+            return False
+    return True
+
+
+@kernel
+def scan(
+    text: Bytes,
+    size: int,
+    at_end: bool,
+    stop: int,
+    delimiter: int,
+    quote: int,
+    counters: OutInts,
+    cells: OutIntTable,
+    row_lines: OutInts,
+) -> int:
+    """Notes the cells and the line of each record that starts before `stop`."""
+    capacity, width = cells.shape
+    at = counters[POSITION]
+    while at < stop and at < size:
+        start, row, found, lines = at, counters[ROWS], 0, 1
+        if row >= capacity:
+            return FULL
+        problem = REACHED_STOP
+        while True:
+            if load8(text, at) == quote:
+                close, doubled, inner_lines = _quoted_cell(text, at + 1, size, quote)
+                if close >= size:
+                    counters[FOUND] = found
+                    return UNCLOSED_QUOTE if at_end else INCOMPLETE
+                cell = at + 1 | (close - at - 1 - doubled) << _SIZE_SHIFT | (_ESCAPED if doubled else 0)
+                lines += inner_lines
+                at = _find(text, close + 1, delimiter)
+                if not problem and not _is_bare(text, close + 1, at, delimiter):
+                    problem, counters[FOUND] = TEXT_AFTER_QUOTE, found
+            else:
+                end = _find(text, at, delimiter)
+                cell, at = at | (end - at) << _SIZE_SHIFT, end
+            if found < width:
+                store64(cells, 8 * (row * width + found), cell)
+            found += 1
+            if load8(text, at) != delimiter:
+                break
+            at += 1
+        if at + 1 >= size and not at_end:  # The record, or its CR LF, may go on.
+            return INCOMPLETE
+        end, at = at, _after_line_end(text, at, size)
+        if end == start or (found > 1 or width > 1) and _is_bare(text, start, end, delimiter):
+            counters[BARE_ROWS] += found > 1
+        elif problem or found != width:
+            counters[RESUME] = at
+            if problem:
+                return problem
+            counters[FOUND] = found
+            return RAGGED
+        else:
+            row_lines[row] = counters[LINES]
+            counters[ROWS] += 1
+        counters[POSITION] = at
+        counters[LINES] += lines
+    return REACHED_STOP if at >= stop or at_end else INCOMPLETE
+
+
+@kernel
+def collect(text: Bytes, quote: int, cells: OutIntTable, offsets: OutIntTable, out: OutBytes) -> None:
+    """Copies the cells that `scan` noted to `out`, column after column, with WIDE spare bytes after each."""
+    rows, width = cells.shape
+    offsets[:, 0] = WIDE
+    for row in range(rows):
+        for column in range(width):
+            offsets[column, 0] += cells[row, column] >> _SIZE_SHIFT
+    total = 0
+    for column in range(width):
+        offsets[column, 0], total = total, total + offsets[column, 0]
+    for first_row in range(0, rows, 64):  # A band of rows stays in the cache while its columns are visited.
+        for column in range(width):
+            at = offsets[column, first_row]
+            for row in range(first_row, min(first_row + 64, rows)):
+                cell = load64(cells, 8 * (row * width + column))
+                start, size = cell & (_ESCAPED - 1), cell >> _SIZE_SHIFT
+                if cell & _ESCAPED:
+                    for index in range(size):
+                        store8(out, at + index, load8(text, start))
+                        start += 2 if load8(text, start) == quote else 1
+                elif size <= WIDE:
+                    copy_wide(out, at, text, start)
+                else:
+                    copy(out, at, text, start, size)
+                at += size
+                store64(offsets, 8 * (column * (rows + 1) + row + 1), at)

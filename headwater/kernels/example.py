@@ -1,0 +1,145 @@
+"""Writes feature columns in the wire format of tf.Example.
+
+A column is one row of a table of addresses and settings, so one call covers any schema.
+"""
+
+from headwater.kernels.jit import Bytes, IntTable, OutBytes, OutInts, inline, kernel
+from headwater.kernels.machine import WIDE, copy, copy_wide, leading_zeros, load8, load64, shift_right, store8
+
+# Kinds, as their field numbers in the Feature message.
+NO_KIND, BYTES, FLOAT, INT64 = range(4)
+
+# A column's fields. VALUES, BYTE_OFFSETS, ROW_SPLITS and PRESENT are addresses; 0 for the last two
+# means one value in each row, and no missing row. KEY_* locate the encoded name in `keys`.
+KIND, MISSING_KIND, VALUES, VALUES_END, BYTE_OFFSETS, ROW_SPLITS, PRESENT, KEY_START, KEY_SIZE = range(9)
+FIELDS = 9
+
+
+@inline
+def varint_size(value: int) -> int:
+    return int(shift_right(640 - 9 * leading_zeros(value | 1), 6))
+
+
+@inline
+def field_size(size: int) -> int:
+    """The size of a length-delimited field that holds `size` bytes."""
+    return size + 2 if size < 128 else size + 1 + varint_size(size)
+
+
+@inline
+def put_varint(out: OutBytes, at: int, value: int) -> int:
+    while value & -128:
+        store8(out, at, value | 128)
+        value = shift_right(value, 7)
+        at += 1
+    store8(out, at, value)
+    return at + 1
+
+
+@inline
+def put_header(out: OutBytes, at: int, field: int, size: int) -> int:
+    store8(out, at, field << 3 | 2)
+    return put_varint(out, at + 1, size)
+
+
+@inline
+def _row_values(columns: IntTable, column: int, row: int) -> tuple[int, int, int]:
+    """The kind of a row's feature, and the range of its values."""
+    present, splits = columns[column, PRESENT], columns[column, ROW_SPLITS]
+    if present and not load8(present, row):
+        return columns[column, MISSING_KIND], 0, 0
+    if splits:
+        return columns[column, KIND], load64(splits, 8 * row), load64(splits, 8 * row + 8)
+    return columns[column, KIND], row, row + 1
+
+
+@inline
+def _values_size(columns: IntTable, column: int, kind: int, first: int, stop: int) -> int:
+    if kind == FLOAT:
+        return 4 * (stop - first)
+    size = 0
+    if kind == INT64:
+        while first < stop:
+            size += varint_size(load64(columns[column, VALUES], 8 * first))
+            first += 1
+    else:
+        offsets = columns[column, BYTE_OFFSETS]
+        while first < stop:
+            size += field_size(load64(offsets, 8 * first + 8) - load64(offsets, 8 * first))
+            first += 1
+    return size
+
+
+@inline
+def _nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
+    """The sizes of the list message and of the Feature around it. Numbers are packed in a field."""
+    list_size = field_size(values_size) if values_size and kind != BYTES else values_size
+    return list_size, field_size(list_size) if kind else 0
+
+
+@inline
+def _put_values(out: OutBytes, at: int, columns: IntTable, column: int, first: int, stop: int) -> int:
+    kind, values = columns[column, KIND], columns[column, VALUES]
+    if kind == FLOAT:
+        return _put_bytes(out, at, values, 4 * first, 4 * (stop - first), columns[column, VALUES_END])
+    while first < stop:
+        if kind == INT64:
+            at = put_varint(out, at, load64(values, 8 * first))
+        else:
+            start = load64(columns[column, BYTE_OFFSETS], 8 * first)
+            size = load64(columns[column, BYTE_OFFSETS], 8 * first + 8) - start
+            at = _put_bytes(
+                out, put_header(out, at, 1, size), values, start, size, columns[column, VALUES_END]
+            )
+        first += 1
+    return at
+
+
+@inline
+def _put_bytes(out: OutBytes, at: int, source: int | Bytes, start: int, size: int, source_size: int) -> int:
+    if size <= WIDE and start + WIDE <= source_size:
+        copy_wide(out, at, source, start)  # What follows overwrites the excess.
+    else:
+        copy(out, at, source, start, size)
+    return at + size
+
+
+@kernel
+def measure(columns: IntTable, named: bool, contents: OutInts, offsets: OutInts) -> None:
+    """Works out the size of each row's features, and from those where each record starts."""
+    for column in range(len(columns)):
+        for row in range(len(contents)):
+            kind, first, stop = _row_values(columns, column, row)
+            size = _nested_sizes(kind, _values_size(columns, column, kind, first, stop))[1]
+            contents[row] += field_size(columns[column, KEY_SIZE] + field_size(size)) if named else size
+    for row in range(len(contents)):
+        offsets[row + 1] = offsets[row] + (field_size(contents[row]) if named else contents[row])
+
+
+@kernel
+def write(
+    columns: IntTable, keys: Bytes, named: bool, first_row: int, contents: OutInts, out: OutBytes
+) -> None:
+    """Writes Examples back to back or, unless `named`, only the Feature messages of each row.
+
+    `out` holds what `measure` found, and WIDE bytes more.
+    """
+    at = 0
+    for index in range(len(contents)):
+        if named:
+            at = put_header(out, at, 1, contents[index])
+        for column in range(len(columns)):
+            kind, first, stop = _row_values(columns, column, first_row + index)
+            values_size = _values_size(columns, column, kind, first, stop)
+            list_size, feature_size = _nested_sizes(kind, values_size)
+            if named:
+                key_size = columns[column, KEY_SIZE]
+                at = put_header(out, at, 1, key_size + field_size(feature_size))
+                at = _put_bytes(out, at, keys, columns[column, KEY_START], key_size, len(keys))
+                at = put_header(out, at, 2, feature_size)
+            if kind:
+                at = put_header(out, at, kind, list_size)
+            if values_size:
+                if kind != BYTES:
+                    at = put_header(out, at, 1, values_size)
+                at = _put_values(out, at, columns, column, first, stop)

@@ -1,0 +1,42 @@
+"""The two decorators that kernels use, and the array types that make up their signatures."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar, cast, get_args
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+Ints = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+IntTable = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
+OutBytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
+OutWords = Annotated[NDArray[np.uint32], types.uint32[::1]]
+OutInts = Annotated[NDArray[np.int64], types.int64[::1]]
+OutIntTable = Annotated[NDArray[np.int64], types.int64[:, ::1]]
+OutDoubles = Annotated[NDArray[np.float64], types.float64[::1]]
+
+_SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
+# Kernels never allocate, so they can do without reference counting, which costs more than their work.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compiles a function for the one signature that its annotations give, and caches it on disk."""
+    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+    signature = tuple(_SCALARS.get(hint) or get_args(hint)[1] for hint in hints)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled.enable_caching()
+    compiled.compile(signature)
+    compiled.disable_compile()
+    return cast(F, compiled)
+
+
+def inline(function: F) -> F:
+    """Marks a step that only kernels call."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,169 @@
+"""Reads numbers from text, and says of each cell what it shows about its column's type."""
+
+import numpy as np
+
+from headwater.evidence import (
+    COMMA,
+    COMMA_OR_THOUSANDS,
+    FLOAT,
+    FRACTION,
+    HUGE,
+    INEXACT,
+    INTEGER,
+    MARKER,
+    NAN,
+    PADDED,
+    POINT,
+    POINT_OR_THOUSANDS,
+    TEXT,
+)
+from headwater.kernels.jit import Bytes, Ints, OutDoubles, OutInts, OutWords, inline, kernel
+from headwater.kernels.machine import load8, load64, trailing_zeros
+
+# The decimal marks that a column may use.
+POINT_MARK, COMMA_MARK = 1, 2
+# Set on a number with too many digits to convert exactly here; the caller finishes it.
+UNFINISHED = 1 << 30
+
+_POWERS = np.array([float(10**n) for n in range(23)])
+_NAN, _INFINITY = (np.frombuffer(word, np.uint8) for word in (b"nan", b"infinity"))
+_ZERO, _MINUS, _PLUS, _POINT, _COMMA, _UNDERSCORE, _E = b"0-+.,_e"
+_ROOM_FOR_A_DIGIT = np.uint64(10**18)
+_INT64_MAX = np.uint64(2**63 - 1)
+_TEN = np.uint64(10)
+
+
+@inline
+def _is_space(byte: int) -> bool:
+    return byte == 32 or 9 <= byte <= 13
+
+
+@inline
+def _equals(text: Bytes, start: int, stop: int, word: Bytes, word_start: int, fold: int) -> bool:
+    while start < stop and load8(text, start) | fold == load8(word, word_start):
+        start, word_start = start + 1, word_start + 1
+    return start == stop
+
+
+@inline
+def _is_marker(text: Bytes, start: int, stop: int, markers: Bytes, offsets: Ints) -> bool:
+    for index in range(len(offsets) - 1):
+        same_size = offsets[index + 1] - offsets[index] == stop - start
+        if same_size and _equals(text, start, stop, markers, offsets[index], 0):
+            return True
+    return False
+
+
+@inline
+def _exponent(text: Bytes, at: int, stop: int) -> tuple[bool, int]:
+    sign = load8(text, at) if at < stop else 0
+    at += sign == _MINUS or sign == _PLUS
+    value, valid = 0, at < stop
+    while at < stop and valid:
+        digit = load8(text, at) - _ZERO
+        value, valid, at = min(10 * value + digit, 1 << 40), 0 <= digit <= 9, at + 1
+    return valid, -value if sign == _MINUS else value
+
+
+@inline
+def _whole_value(digits: np.uint64, power: int, negative: bool) -> tuple[bool, int]:
+    """Whether digits * 10**power is an int64, and which."""
+    while digits and power < 0 and digits % _TEN == 0:
+        digits, power = digits // _TEN, power + 1
+    while digits and power > 0 and digits < _ROOM_FOR_A_DIGIT:
+        digits, power = digits * _TEN, power - 1
+    fits = (power == 0 or digits == 0) and digits <= _INT64_MAX + np.uint64(negative)
+    return bool(fits), int(np.int64(np.uint64(0) - digits if negative else digits))
+
+
+@inline
+def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, float]:
+    """The evidence in one cell that is not empty, and its value as an integer and as a float."""
+    negative = load8(text, at) == _MINUS
+    at += negative or load8(text, at) == _PLUS
+    first, digits, power, lost = at, np.uint64(0), 0, False
+    mark, mark_at, group_at, count = 0, stop, -1, 0
+    while at < stop:
+        byte = load8(text, at)
+        if np.uint64(byte - _ZERO) < _TEN:
+            if digits < _ROOM_FOR_A_DIGIT:
+                digits = digits * _TEN + np.uint64(byte - _ZERO)
+            else:
+                power, lost = power + 1, lost or byte != _ZERO
+            count += 1
+        elif not mark and (byte == _POINT and marks & POINT_MARK or byte == _COMMA and marks & COMMA_MARK):
+            mark, mark_at = byte, at
+        elif byte == _UNDERSCORE and not mark and (0 < count <= 3 if group_at < 0 else at - group_at == 4):
+            group_at = at  # 1_000 is a number, while 2024_01 is a name.
+        else:
+            break
+        at += 1
+    whole_stop = min(mark_at, at)
+    if count == 0 or group_at >= 0 and whole_stop - group_at != 4:
+        size = stop - first
+        if size == 3 and _equals(text, first, stop, _NAN, 0, 32):
+            return FLOAT | NAN, 0, np.nan
+        if (size == 3 or size == 8) and _equals(text, first, stop, _INFINITY, 0, 32):
+            return FLOAT | FRACTION, 0, -np.inf if negative else np.inf
+        return TEXT, 0, 0.0
+
+    starts_with_zero = load8(text, first) == _ZERO
+    seen = PADDED if starts_with_zero and whole_stop - first > 1 else 0
+    if mark:
+        power -= at - mark_at - 1
+        if stop - mark_at == 4 and at == stop and 1 <= mark_at - first <= 3 and not starts_with_zero:
+            seen |= POINT_OR_THOUSANDS if mark == _POINT else COMMA_OR_THOUSANDS
+        else:
+            seen |= POINT if mark == _POINT else COMMA
+    if at < stop:
+        valid, exponent = _exponent(text, at + 1, stop)
+        if load8(text, at) | 32 != _E or not valid:
+            return TEXT, 0, 0.0
+        power += exponent
+    is_integer = not mark and at == stop
+    fits, whole = _whole_value(digits, power, negative)
+    if fits and not lost:
+        seen |= INTEGER if is_integer else FLOAT
+        size = abs(whole)
+        if size > 1 << 24 and size >> trailing_zeros(size) >= 1 << 24:
+            seen |= INEXACT
+        return seen, whole, -0.0 if negative and not whole and not is_integer else float(whole)
+    seen |= HUGE | FRACTION if is_integer else FLOAT | FRACTION
+    if lost or digits > np.uint64(1 << 53) or not -22 <= power <= 22:
+        return seen | UNFINISHED, 0, 0.0
+    # Both operands are exact, so the one operation rounds correctly.
+    value = float(digits) * _POWERS[power] if power > 0 else float(digits) / _POWERS[-power]
+    return seen, 0, -value if negative else value
+
+
+@kernel
+def parse(
+    text: Bytes,
+    offsets: Ints,
+    marks: int,
+    markers: Bytes,
+    marker_offsets: Ints,
+    numeric_markers: bool,
+    stop_at_text: bool,
+    evidence: OutWords,
+    integers: OutInts,
+    floats: OutDoubles,
+) -> int:
+    """Fills in each cell's evidence (0 if it is empty) and values, and returns all evidence together."""
+    together = 0
+    for row in range(len(evidence)):
+        start, stop = load64(offsets, 8 * row), load64(offsets, 8 * row + 8)
+        seen, integer, value = 0, 0, 0.0
+        if start < stop:
+            while start < stop and _is_space(load8(text, start)):
+                start += 1
+            while start < stop and _is_space(load8(text, stop - 1)):
+                stop -= 1
+            seen, integer, value = _number(text, start, stop, marks) if start < stop else (MARKER, 0, 0.0)
+            if (seen == TEXT or numeric_markers) and _is_marker(text, start, stop, markers, marker_offsets):
+                seen, integer, value = MARKER, 0, 0.0
+            if seen == TEXT and stop_at_text:
+                return TEXT
+        evidence[row], integers[row], floats[row] = seen, integer, value
+        together |= seen
+    return together

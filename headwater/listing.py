@@ -1,0 +1,107 @@
+"""Decides which of the listed files are data."""
+
+import re
+from dataclasses import dataclass, field
+from os.path import commonprefix
+
+from headwater import sources, storage
+from headwater.config import IngestConfig
+from headwater.errors import DataError, UsageError
+from headwater.patterns import Match, Pattern
+from headwater.storage import Entry
+
+_NO_SPAN = Match(0, None, ())
+_NEVER_DATA = re.compile(r"(readme(\.\w+)?|thumbs\.db|desktop\.ini|~\$.*|.*_\$folder\$|)", re.IGNORECASE)
+_PARTITION_FOLDER = re.compile(r"[^=]+=.*")
+
+
+@dataclass
+class Listing:
+    """The data files of each input split, and the files that were passed over."""
+
+    root: str
+    matches: dict[str | None, list[tuple[Match, Entry]]] = field(default_factory=dict)
+    skipped: list[tuple[Match, Entry]] = field(default_factory=list)
+
+    def path(self, entry: Entry) -> str:
+        return entry.uri[len(storage.join(self.root, "")) :]
+
+
+def patterns_of(config: IngestConfig) -> dict[str | None, Pattern]:
+    texts: dict[str | None, str] = (
+        {None: config.pattern} if config.pattern else dict(config.input_split.items())
+    )
+    patterns = {split: Pattern(text) for split, text in texts.items()}
+    if len({frozenset(pattern.placeholders) for pattern in patterns.values()}) > 1:
+        raise UsageError("Every input split's pattern must have the same placeholders.")
+    return patterns
+
+
+def list_input(config: IngestConfig) -> Listing:
+    root, patterns = config.input, patterns_of(config)
+    store = storage.store_for(root)
+    if not patterns and (entry := store.stat(root)):
+        return Listing(root.rpartition("/")[0], {None: [(_NO_SPAN, entry)]})
+
+    prefix = commonprefix([pattern.prefix for pattern in patterns.values()])
+    depths = [
+        None if it.depth is None else it.depth + it.prefix[len(prefix) :].count("/")
+        for it in patterns.values()
+    ]
+    depth = None if not depths or None in depths else max(it or 0 for it in depths)
+    entries = sorted(store.list(storage.join(root, prefix), depth), key=lambda entry: entry.uri)
+
+    listing = Listing(root)
+    for split, pattern in patterns.items() or [(None, None)]:
+        found = listing.matches[split] = []
+        for entry in entries:
+            path = listing.path(entry)
+            if match := pattern.match(path) if pattern else _NO_SPAN:
+                is_data = not _is_output(entry, config) and not _is_hidden(path, pattern)
+                (found if is_data else listing.skipped).append((match, entry))
+        if not pattern:
+            _keep_own_files(listing, config)
+        if not listing.matches[split]:
+            raise _nothing_found(listing, pattern, entries)
+    return listing
+
+
+def _is_output(entry: Entry, config: IngestConfig) -> bool:
+    if config.output == config.input:
+        raise UsageError("The output must not be the input folder itself. A folder inside it will do.")
+    inside_input = config.output is not None and config.output.startswith(storage.join(config.input, ""))
+    return inside_input and entry.uri.startswith(f"{config.output}/")
+
+
+def _is_hidden(path: str, pattern: Pattern | None) -> bool:
+    names = path.split("/")
+    odd = [name for name in names if name.startswith((".", "_"))]
+    odd += [names[-1]] if _NEVER_DATA.fullmatch(names[-1]) else []
+    return any(pattern is None or not pattern.spells_out(name) for name in odd)
+
+
+def _keep_own_files(listing: Listing, config: IngestConfig) -> None:
+    """Without a pattern, data in a subfolder may be a split or another table, so it is never merged in."""
+    own = []
+    for match, entry in listing.matches[None]:
+        folders = listing.path(entry).split("/")[:-1]
+        if all(map(_PARTITION_FOLDER.fullmatch, folders)):
+            own.append((match, entry))
+        elif config.format or sources.format_of(entry.uri):
+            raise DataError(
+                f"{listing.root} has data in a subfolder ({listing.path(entry)}). Say what to read with a "
+                f"pattern, such as '*', '{folders[0]}/*' or '**/*', or with input_split if the folders are splits."
+            )
+        else:
+            listing.skipped.append((match, entry))
+    listing.matches[None] = own
+
+
+def _nothing_found(listing: Listing, pattern: Pattern | None, entries: list[Entry]) -> DataError:
+    nearby = f" It holds {listing.path(entries[0])}, for example." if entries else ""
+    if pattern:
+        return DataError(f"No file in the folder {listing.root} matches {pattern.text!r}.{nearby}")
+    if entries:
+        return DataError(f"{listing.root} holds no data files.{nearby}")
+    hint = " Give the folder as the input and the glob as the pattern." if "*" in listing.root else ""
+    return DataError(f"{listing.root} does not exist, or is empty.{hint}")

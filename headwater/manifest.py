@@ -1,0 +1,74 @@
+"""manifest.json, the stored truth about a dataset. docs/formats.md describes it."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from headwater.errors import DataError
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+
+Kind = Literal["int64", "float", "bytes"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Feature(_Record):
+    name: str
+    kind: Kind | None
+    source_type: str
+    origin: Literal["inferred", "declared", "inherited"] = "inferred"
+    blank: bool = False
+    rounded: int = 0
+    worst_error: float = 0.0
+
+
+class Input(_Record):
+    uri: str
+    size: int
+    fingerprint: str
+    split: str | None = None
+    rows: int
+
+
+class Shard(_Record):
+    path: str
+    split: str
+    rows: int
+    size: int
+    checksum: str
+
+
+class Manifest(_Record):
+    format_version: int = FORMAT_VERSION
+    id: str
+    created: datetime
+    span: int
+    version: int | None
+    config: dict[str, Any]
+    rows: dict[str, int]
+    features: list[Feature]
+    inputs: list[Input]
+    shards: list[Shard]
+    skipped: list[str]
+    bare_rows: int
+    notes: list[str]
+    software: dict[str, str]
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.model_dump(mode="json"), indent=1).encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes, uri: str) -> "Manifest":
+        try:
+            stored = json.loads(data)
+            if stored["format_version"] > FORMAT_VERSION:
+                raise DataError(f"{uri} has format {stored['format_version']}. Upgrade Headwater to open it.")
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
+            raise DataError(f"{uri} is damaged, or is not a Headwater manifest.") from error

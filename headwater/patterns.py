@@ -1,0 +1,86 @@
+"""File patterns: globs with TFX's {SPAN}, {VERSION} and date placeholders."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from fnmatch import translate
+from typing import NamedTuple
+
+from headwater.errors import UsageError
+
+MAX_WILDCARDS = 5  # Matching a name can take its length to this power.
+_TOKEN = re.compile(r"(\{[A-Za-z]+(?::[^{}]*)?\}|\*\*/|\*+|\?|\[!?\]?[^\]/]*\])")
+_WIDTHS = {"SPAN": None, "VERSION": None, "YYYY": 4, "MM": 2, "DD": 2}
+_DATE = {"YYYY", "MM", "DD"}
+_EPOCH = date(1970, 1, 1)
+
+
+class Match(NamedTuple):
+    span: int
+    version: int | None
+    spelling: tuple[str, ...]
+
+
+class Pattern:
+    """Matches paths relative to the input folder. Wildcards stop at a slash, except `**/`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.placeholders: set[str] = set()
+        parts = _TOKEN.split(text.removeprefix("./").lstrip("/"))
+        self.prefix = parts[0]
+        self.depth = None if "**/" in parts else "".join(parts[1:]).count("/")
+        if sum(part.startswith("*") for part in parts[1::2]) > MAX_WILDCARDS:
+            raise self._wrong(f"has more than {MAX_WILDCARDS} stars")
+        pieces = [self._translate(parts, at) if at % 2 else re.escape(part) for at, part in enumerate(parts)]
+        self._regex = re.compile("".join(pieces), re.DOTALL)
+        dated = self.placeholders & _DATE
+        if dated and dated != _DATE:
+            raise self._wrong("needs all of {YYYY}, {MM} and {DD}, or none")
+        if dated and "SPAN" in self.placeholders:
+            raise self._wrong("has both {SPAN} and a date; keep one")
+        if self.placeholders == {"VERSION"}:
+            raise self._wrong("has a {VERSION}, so it also needs {SPAN} or a date")
+
+    def _wrong(self, problem: str) -> UsageError:
+        return UsageError(f"The pattern {self.text!r} {problem}.")
+
+    def _translate(self, parts: list[str], at: int) -> str:
+        token = parts[at]
+        if token == "**/":
+            return "(?:.*/)?"
+        if token[0] == "*":
+            return "[^/]*?"
+        if token[0] != "{":
+            return "(?!/)" + translate(token)[:-2]  # Without the anchor at its end.
+        name, colon, given = token[1:-1].partition(":")
+        if name not in _WIDTHS:
+            raise self._wrong(f"has the unknown placeholder {token}. Use {{{'}, {'.join(_WIDTHS)}}}")
+        if name in self.placeholders:
+            raise self._wrong(f"has {{{name}}} twice; use * for one of them")
+        if colon and (name in _DATE or not re.fullmatch("[1-9]|1[0-8]", given)):
+            raise self._wrong(f"has {token}, but only SPAN and VERSION take a width, from 1 to 18")
+        self.placeholders.add(name)
+        width = given or _WIDTHS[name] or "1,18"
+        # A star beside a placeholder must not take some of its digits.
+        before = "(?<![0-9])" if at > 1 and not parts[at - 1] and parts[at - 2][0] == "*" else ""
+        star_follows = at + 2 < len(parts) and not parts[at + 1] and parts[at + 2][0] == "*"
+        after = "(?![0-9])" if star_follows and name not in _DATE else ""
+        return f"{before}(?P<{name}>[0-9]{{{width}}}){after}"
+
+    def match(self, path: str) -> Match | None:
+        found = self._regex.fullmatch(path)
+        if not found:
+            return None
+        numbers = {name: int(digits) for name, digits in found.groupdict().items()}
+        if "YYYY" in numbers:
+            with suppress(ValueError):  # An impossible date is a stray name.
+                numbers["SPAN"] = (date(numbers["YYYY"], numbers["MM"], numbers["DD"]) - _EPOCH).days
+            if "SPAN" not in numbers:
+                return None
+        return Match(numbers.get("SPAN", 0), numbers.get("VERSION"), found.groups())
+
+    def spells_out(self, name: str) -> bool:
+        """Whether the pattern itself asks for a hidden name such as `_staged` or `.data`."""
+        starts = (_TOKEN.split(part)[0] for part in self.text.split("/"))
+        return any(start and name.startswith(start) for start in starts)

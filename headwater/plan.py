@@ -1,0 +1,133 @@
+"""Cuts a job into work units, and guesses its schema. Both depend on the input and the seed alone."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pyarrow as pa
+
+from headwater import sources
+from headwater.config import IngestConfig
+from headwater.encode.table import survey
+from headwater.errors import DataError, HeadwaterError
+from headwater.parallel import ordered_map
+from headwater.resolve import Job
+from headwater.schema import DECLARED_KINDS, Findings, Fixed, Schema, merge_into
+from headwater.sources.base import InputFile, Piece, Source
+
+T = TypeVar("T")
+
+# A weight is an estimate of the bytes that some rows will take as records.
+MIN_WEIGHT, MAX_WEIGHT = 1 << 20, 32 << 20  # Of a unit, and of a bucket.
+MAX_BUCKETS = 512
+GROUP_WEIGHT = 32 << 30  # Blocks grow as units times buckets, so larger inputs are shuffled in groups.
+_UNKNOWN_EXPANSION = 10.0
+_FILE_WEIGHT = 16 << 10  # Opening a file costs about as much as encoding this.
+_SAMPLED_FILES = 4
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One worker's task: a part of a large file, or some small files of one input split."""
+
+    index: int
+    pieces: tuple[Piece, ...]
+    weight: int
+    group: int
+    buckets: int  # That its rows are dealt to, in each split.
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Source
+    units: list[Unit]
+    guess: Schema
+
+
+def derive_seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8], "little", signed=True)
+
+
+@contextmanager
+def naming(file: InputFile) -> Iterator[None]:
+    """Turns whatever a format's library raises on a damaged file into an error that names the file."""
+    try:
+        yield
+    except (HeadwaterError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"Cannot read {file.uri}: {error or type(error).__name__}") from error
+
+
+def weight_of(table: pa.Table) -> int:
+    return int(table.nbytes + table.num_rows * sum(len(name) + 6 for name in table.schema.names))
+
+
+def make_plan(job: Job, workers: int) -> Plan:
+    source = sources.create(job.format, job.config)
+    findings, expansion = _sample(source, job.inputs)
+    total = sum(file.size for file in job.inputs) * expansion
+    target = min(max(total / 16, MIN_WEIGHT), MAX_WEIGHT)
+
+    def cut(file: InputFile) -> list[Piece]:
+        with naming(file):
+            return source.cut(file, math.ceil(file.size * expansion / target))
+
+    large = [file for file in job.inputs if file.size * expansion > target]
+    pieces = dict(zip(large, ordered_map(cut, large, workers), strict=True))
+    bundles: list[tuple[list[Piece], float]] = []
+    for file in job.inputs:
+        for piece in pieces.get(file) or [Piece(file)]:
+            weight = file.size * expansion * piece.share + _FILE_WEIGHT
+            last, last_weight = bundles[-1] if bundles else ([], math.inf)
+            if last_weight + weight <= target and _can_share_a_unit(last[-1], piece):
+                last.append(piece)
+                bundles[-1] = last, last_weight + weight
+            else:
+                bundles.append(([piece], weight))
+
+    groups = math.ceil(total / GROUP_WEIGHT) if job.config.shuffle and total else 1
+    buckets = _count_buckets(job.config, total / groups, target)
+    drawn = sorted(range(len(bundles)), key=lambda index: derive_seed(job.config.seed, "group", index))
+    group_of = {index: place % groups for place, index in enumerate(drawn)}
+    units = [
+        Unit(index, tuple(it), int(weight), group_of[index], buckets)
+        for index, (it, weight) in enumerate(bundles)
+    ]
+    declared = {name: Fixed(DECLARED_KINDS[kind], "declared") for name, kind in job.config.types.items()}
+    return Plan(source, units, Schema(findings, declared))
+
+
+def _can_share_a_unit(first: Piece, second: Piece) -> bool:
+    return first.stop is None and second.stop is None and first.file.split == second.file.split
+
+
+def _count_buckets(config: IngestConfig, weight: float, target: float) -> int:
+    if not config.shuffle:
+        return 1
+    # Every shard that starts inside a bucket sorts it again, so many shards call for many buckets.
+    shards = config.shards or weight / 8 / config.shard_size
+    return min(max(math.ceil(weight / target), math.ceil(shards), 1), MAX_BUCKETS)
+
+
+def _spread(items: Sequence[T], count: int) -> list[T]:
+    return [
+        items[index] for index in sorted({(len(items) - 1) * n // (count - 1) for n in range(count) if items})
+    ]
+
+
+def _sample(source: Source, files: Sequence[InputFile]) -> tuple[Findings, float]:
+    """The findings in a few rows, and the weight that one byte of input makes."""
+    findings: Findings = {}
+    weight = size = 0.0
+    for file in _spread([file for file in files if file.size], _SAMPLED_FILES):
+        with suppress(DataError), naming(file):  # The run reports the first fault, in the order of the input.
+            tables, share = source.sample(file)
+            for table in tables:
+                merge_into(findings, survey(table, source.config).findings)
+            if share:
+                weight, size = weight + sum(map(weight_of, tables)) / share, size + file.size
+    return findings, weight / size if weight else _UNKNOWN_EXPANSION

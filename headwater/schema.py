@@ -1,0 +1,126 @@
+"""One kind for each feature, chosen from the evidence of every row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from headwater import evidence as ev
+from headwater.config import IngestConfig
+from headwater.errors import DataError, UsageError, suggest
+from headwater.limits import MAX_COLUMNS
+from headwater.manifest import Feature, Kind
+
+DECLARED_KINDS: dict[str, Kind] = {"int": "int64", "float": "float", "text": "bytes"}
+
+
+class Finding(NamedTuple):
+    """What some rows showed about one feature."""
+
+    evidence: int
+    source_types: frozenset[str]
+    optional: bool
+    rounded: int = 0
+    worst_error: float = 0.0
+
+    def merged(self, other: "Finding") -> "Finding":
+        return Finding(
+            self.evidence | other.evidence,
+            self.source_types | other.source_types,
+            self.optional and other.optional,
+            self.rounded + other.rounded,
+            max(self.worst_error, other.worst_error),
+        )
+
+    @property
+    def is_feature(self) -> bool:
+        return not self.optional or bool(self.evidence & (ev.VALUE | ev.MARKER))
+
+
+Findings = dict[str, Finding]
+
+
+def merge_into(total: Findings, more: Findings) -> None:
+    for name, finding in more.items():
+        total[name] = total[name].merged(finding) if name in total else finding
+    if len(total) > MAX_COLUMNS:
+        raise DataError(f"The input has more than {MAX_COLUMNS:,} features, which is the limit.")
+
+
+def infer_kind(evidence: int) -> Kind | None:
+    if evidence & ev.NEEDS_TEXT:
+        return "bytes"
+    if evidence & ev.FRACTION or evidence & ev.FLOAT and not evidence & ev.INEXACT:
+        return "float"
+    if evidence & ev.NUMBER:
+        return "int64"
+    return "bytes" if evidence & ev.MARKER else None
+
+
+class Fixed(NamedTuple):
+    """A kind that does not depend on the evidence."""
+
+    kind: Kind
+    origin: Literal["declared", "inherited"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    findings: Findings
+    fixed: Mapping[str, Fixed]
+    kinds: dict[str, Kind | None] = field(init=False)
+
+    def __post_init__(self) -> None:
+        kinds = {name: self._kind(name, it.evidence) for name, it in self.findings.items() if it.is_feature}
+        object.__setattr__(self, "kinds", kinds)
+
+    def _kind(self, name: str, evidence: int) -> Kind | None:
+        return self.fixed[name].kind if name in self.fixed else infer_kind(evidence)
+
+    def admits(self, more: Findings) -> bool:
+        """Whether these findings leave every kind as it is."""
+        return all(
+            self.kinds[name] == self._kind(name, finding.evidence | self.findings[name].evidence)
+            if name in self.kinds
+            else not finding.is_feature
+            for name, finding in more.items()
+        )
+
+    def check(self, config: IngestConfig) -> None:
+        """Refuses what only the whole input can show to be wrong."""
+        for option, names in (("types", config.types), ("split_by", config.split_by)):
+            for name in names:
+                if self.kinds and name not in self.kinds:
+                    raise UsageError(f"{option}: there is no column {name!r}. {suggest(name, self.kinds)}")
+        numeric = {name: self.findings[name].evidence for name, kind in self.kinds.items() if kind != "bytes"}
+        commas_are_decimal = any(evidence & ev.COMMA for evidence in numeric.values())
+        for name, evidence in numeric.items():
+            if problem := _unclear_mark(evidence, commas_are_decimal):
+                raise DataError(
+                    f"The column {name!r} {problem}. Set decimal to ',' or '.'; numbers with the other mark "
+                    "then stay text."
+                )
+
+    def features(self) -> list[Feature]:
+        return [
+            Feature(
+                name=name,
+                kind=kind,
+                source_type=" | ".join(sorted(finding.source_types)),
+                origin=self.fixed[name].origin if name in self.fixed else "inferred",
+                blank=not finding.evidence & ev.VALUE,
+                rounded=finding.rounded,
+                worst_error=finding.worst_error,
+            )
+            for name, kind in self.kinds.items()
+            for finding in [self.findings[name]]
+        ]
+
+
+def _unclear_mark(evidence: int, commas_are_decimal: bool) -> str | None:
+    if evidence & (ev.COMMA | ev.COMMA_OR_THOUSANDS) and evidence & (ev.POINT | ev.POINT_OR_THOUSANDS):
+        return "has numbers with a comma and numbers with a point"
+    if evidence & ev.COMMA_OR_THOUSANDS and not commas_are_decimal:
+        return "has ambiguous numbers such as 1,234, where the comma may mark decimals or thousands"
+    if evidence & ev.POINT_OR_THOUSANDS and not evidence & ev.POINT and commas_are_decimal:
+        return "has ambiguous numbers such as 1.234, where the point may mark decimals or thousands"
+    return None

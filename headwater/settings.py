@@ -1,0 +1,68 @@
+"""The base of every config: typed, frozen, and strict about its keys."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from headwater.errors import UsageError, suggest
+
+SettingsT = TypeVar("SettingsT", bound="Settings")
+
+
+def _to_bytes(size: Any) -> Any:
+    if not isinstance(size, str):
+        return size
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)i?b?", size.strip().lower())
+    if not match:
+        raise ValueError(f"{size!r} is not a size. Write it like 512MB or 2GB")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+Size = Annotated[int, BeforeValidator(_to_bytes), Field(gt=0)]
+Location = Annotated[str, BeforeValidator(lambda it: os.fspath(it) if isinstance(it, os.PathLike) else it)]
+Names = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in values:
+                if key not in known and key not in cls.model_fields:
+                    raise ValueError(f"Unknown option {key!r}. {suggest(str(key), known)}")
+        return values
+
+    @classmethod
+    def parse(cls: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UsageError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    where = ".".join(map(str, problem["loc"]))
+    what: str = problem["msg"].removeprefix("Value error, ")
+    return f"{where}: {what}" if where else what
+
+
+def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    import yaml
+
+    try:
+        with open(path, "rb") as file:
+            values = yaml.safe_load(file)
+    except OSError as error:
+        raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"The config is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise UsageError(f"{path} must hold `option: value` lines, such as `input: data/`.")
+    return values

@@ -1,0 +1,104 @@
+"""What a source is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from headwater.config import IngestConfig
+from headwater.errors import DataError
+from headwater.storage import Entry
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+    from numpy.typing import NDArray
+
+# Field metadata. CELLS marks text whose type is still to be found, and holds the decimal marks that it
+# may use. An OPTIONAL column becomes a feature only if it has a value somewhere.
+CELLS, OPTIONAL = b"headwater.cells", b"headwater.optional"
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    entry: Entry
+    path: str  # Relative to the input folder.
+    split: str | None
+    fingerprint: str
+
+    @property
+    def uri(self) -> str:
+        return self.entry.uri
+
+    @property
+    def size(self) -> int:
+        return self.entry.size
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A whole file, or the part from `start` to `stop` in the source's own measure (bytes, row groups)."""
+
+    file: InputFile
+    start: int = 0
+    stop: int | None = None
+    share: float = 1.0  # Of the file's data.
+    detail: Any = None  # What `cut` learned and `read` needs.
+    exact_start: bool = True  # False where `read` has to guess at which byte the first record starts.
+
+
+@dataclass
+class Reading:
+    """What became of one piece. The source fills in what applies to it."""
+
+    rows: int = 0
+    lines: int | None = None  # Passed so far, in a format that has lines.
+    first: int | None = None  # Where a guessed start landed, which must be where the piece before ended.
+    end: int | None = None
+    columns: frozenset[str] | None = None  # Given where every file must have the same ones.
+    bare_rows: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+class Batch(NamedTuple):
+    table: "pa.Table"
+    lines: "NDArray[np.int64] | None" = None  # Each row's line within the piece, from 0.
+
+
+class Sample(NamedTuple):
+    tables: "list[pa.Table]"
+    share: float | None  # Of the file's data, if known.
+
+
+class RowError(DataError):
+    """A fault at a line or row of a piece. Its place in the file is known once the pieces before are read."""
+
+    def __init__(self, uri: str, position: int, column: str | None, problem: str) -> None:
+        super().__init__(uri, position, column, problem)
+        self.uri, self.position, self.column, self.problem = uri, position, column, problem
+
+    def located(self, measure: str, passed: int) -> DataError:
+        column = f", column {self.column!r}" if self.column is not None else ""
+        return DataError(f"{self.uri}, {measure} {passed + self.position + 1}{column}: {self.problem}")
+
+
+class Source(ABC):
+    # How a missing value is written unless the config says otherwise.
+    missing: ClassVar[str] = "no-kind"
+
+    def __init__(self, config: IngestConfig) -> None:
+        self.config = config
+
+    @abstractmethod
+    def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
+        """The piece's rows, in batches of some megabytes."""
+
+    def cut(self, file: InputFile, parts: int) -> list[Piece]:
+        """About `parts` pieces that workers can read side by side."""
+        return [Piece(file)]
+
+    def sample(self, file: InputFile) -> Sample:
+        """A few rows, from which to guess the types and the size of the output."""
+        batches = self.read(Piece(file), Reading())
+        first = next(batches, None)
+        return Sample([first.table] if first else [], None if next(batches, None) else 1.0)

@@ -1,0 +1,132 @@
+"""Finds a file's separator, header and title from its first records."""
+
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from headwater.config import IngestConfig
+from headwater.errors import DataError
+from headwater.kernels.csv import NO_QUOTE
+from headwater.sources.csv.text import NO_DELIMITER, Dialect, Record, Text
+
+RECORDS = 40  # As many decide the layout, and so a title may have half as many lines.
+_SEPARATORS = b",;\t|"
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: tuple[str, ...]  # An empty one stands for a column that the header leaves unnamed.
+    data_start: int
+    lines_before_data: int
+    title: str | None
+
+
+class _Candidate:
+    """How the first records look if they are split at one separator."""
+
+    def __init__(self, text: Text, start: int, dialect: Dialect, may_have_title: bool) -> None:
+        self.text, self.dialect = text, dialect
+        self.records = list(islice(text.records(dialect, start), RECORDS))
+        self.title_records = self._count_title_records() if may_have_title and len(self.records) > 1 else 0
+        widths = [record.width for record in self.records[self.title_records :]]
+        self.width = widths[0] if widths else 0
+        self.steadiness = widths.count(self.width) / len(widths) if widths else 0.0
+
+    def _filled(self, record: Record) -> int:
+        """The record's width without the empty cells at its end, which spreadsheets add."""
+        line = self.text.raw[record.start : record.end].rstrip(b"\r\n")
+        return record.width - (len(line) - len(line.rstrip(bytes([self.dialect.delimiter]))))
+
+    def _count_title_records(self) -> int:
+        first = self.records[0]
+        width = Counter(record.width for record in reversed(self.records)).most_common(1)[0][0]
+        if width < 2 or first.width >= width and 2 * self._filled(first) > width:
+            return 0
+        filled = max(map(self._filled, self.records))
+        for index, record in enumerate(self.records[: RECORDS // 2]):
+            if record.width >= width and 2 * self._filled(record) > filled:
+                names = [name.strip() for name in self.text.cells(self.dialect, record)][
+                    : self._filled(record)
+                ]
+                is_header = (
+                    all(names[1:])
+                    and len(set(names)) == len(names)
+                    and not any(map(_NUMBER.fullmatch, names))
+                )
+                # A lone last record is more likely a ragged row than a header with no data.
+                return index if is_header and index + 1 < len(self.records) else 0
+        return 0
+
+
+def _choose(text: Text, start: int, config: IngestConfig, uri: str) -> _Candidate:
+    quote = ord(config.quote) if config.quote else NO_QUOTE
+
+    def candidate(delimiter: int) -> _Candidate:
+        return _Candidate(text, start, Dialect(delimiter, quote), config.header is None)
+
+    if config.delimiter is not None:
+        return candidate(ord(config.delimiter) if config.delimiter else NO_DELIMITER)
+    candidates = [candidate(separator) for separator in _SEPARATORS if separator in text.raw]
+    # An unsteady one still counts if it splits the first record, so that a ragged row is reported.
+    wide = [it for it in candidates if it.width > 1 and (not it.title_records or it.steadiness >= 0.8)]
+    if not wide:
+        broken = (it for it in candidates if it.records and not it.width)
+        return next(broken, None) or candidate(NO_DELIMITER)
+    ranks = [(it.steadiness, not it.title_records) for it in wide]
+    best = [it for it, rank in zip(wide, ranks, strict=True) if rank == max(ranks)]
+    if len(best) > 1:
+        both = " and ".join(repr(chr(it.dialect.delimiter)) for it in best)
+        raise DataError(f"{uri}: {both} each split the lines evenly. Set delimiter to the one that is meant.")
+    return best[0]
+
+
+def find_layout(text: Text, config: IngestConfig, uri: str) -> Layout | None:
+    """None if the text holds no whole record."""
+    start = len(BOM_UTF8) if text.raw.startswith(BOM_UTF8) else 0
+    header = config.header
+    if type(header) is int:
+        ends = list(islice(re.finditer(b"\r\n?|\n", memoryview(text.raw)[: text.size]), header - 1))
+        if len(ends) < header - 1:
+            if text.at_end:
+                raise DataError(f"{uri} has no line {header}, where the header option says the header is.")
+            return None
+        start = ends[-1].end() if ends else start
+    chosen = _choose(text, start, config, uri)
+    if not chosen.records:
+        return None
+    first = chosen.records[chosen.title_records]
+    where = f"{uri}, line {text.count_lines(0, first.start) + 1}"
+    if not first.width:
+        raise DataError(
+            f"{where}: a quote is not closed, or text follows it. Mend the line, or set quote to ''."
+        )
+
+    if header is False or isinstance(header, list):
+        names, data_start = header or [f"column_{n + 1}" for n in range(first.width)], first.start
+    else:
+        names, data_start = (
+            [_bare_name(cell, config.quote) for cell in text.cells(chosen.dialect, first)],
+            first.end,
+        )
+        if header is None and any(names) and all(_NUMBER.fullmatch(name) for name in names if name):
+            raise DataError(
+                f"{where}: the header holds only numbers. Set header to false if the file has none, "
+                "to a list of names, or to true if these are the names."
+            )
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise DataError(
+            f"{where}: the column name {repeated[0]!r} appears more than once. Rename one in the file, "
+            "or set header to the number of the line that holds the names."
+        )
+    title = text.raw[start : first.start].decode(errors="replace").strip() if chosen.title_records else None
+    return Layout(chosen.dialect, tuple(names), data_start, text.count_lines(0, data_start), title)
+
+
+def _bare_name(cell: str, quote: str) -> str:
+    name = cell.strip()
+    padded_and_quoted = cell[:1].isspace() and len(name) > 1 and name[0] == name[-1] == quote
+    return name[1:-1].strip() if padded_and_quoted else name

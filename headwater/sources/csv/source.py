@@ -1,0 +1,187 @@
+"""CSV and TSV files, read as columns of text whose types are found later.
+
+A large file is cut at arbitrary bytes. A piece takes the records that start inside it, and guesses
+which line end is the first outside quotes. The run checks each guess against the piece before.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice, pairwise
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from headwater.errors import DataError
+from headwater.kernels import csv as kernel
+from headwater.limits import MAX_COLUMNS, MAX_RECORD_BYTES
+from headwater.sources.base import CELLS, OPTIONAL, Batch, InputFile, Piece, Reading, RowError, Sample, Source
+from headwater.sources.csv.layout import RECORDS, Layout, find_layout
+from headwater.sources.csv.text import Scan, Text
+from headwater.sources.streams import is_plain, open_text
+
+_HEAD_BYTES, _WINDOW_BYTES, _BATCH_CELLS = 64 << 10, 8 << 20, 1 << 20
+_SAMPLE_PLACES = 8
+_LINE_END = re.compile(b"\r\n?|\n")
+_TOO_LONG = (
+    f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB. Look for a quote that is never closed."
+)
+
+
+@lru_cache(maxsize=16)
+def _arrow_schema(names: tuple[str, ...], marks: str) -> pa.Schema:
+    return pa.schema(
+        pa.field(
+            name or f"column_{index + 1}",
+            pa.large_string(),
+            metadata={CELLS: marks} | ({} if name else {OPTIONAL: ""}),
+        )
+        for index, name in enumerate(names)
+    )
+
+
+def _extended(text: Text, keep_from: int, stream: BinaryIO, size: int) -> Text:
+    more = stream.read(size)
+    return Text(memoryview(text.raw)[keep_from : text.size], more, at_end=len(more) < size)
+
+
+def _guess_first_record(text: Text, layout: Layout) -> int:
+    """The first line start from which the next records are well formed."""
+    starts = [end.end() for end in islice(_LINE_END.finditer(text.raw, 0, text.size), 200)]
+    for start in starts:
+        if not Scan(text, layout.dialect, start, text.size, len(layout.names), 16).failed:
+            return start
+    return starts[0] if starts else text.size
+
+
+class CsvSource(Source):
+    missing = "empty"
+
+    def cut(self, file: InputFile, parts: int) -> list[Piece]:
+        if not is_plain(file, self.config.encoding):
+            return [Piece(file)]
+        layout = None
+        with suppress(RowError):  # Reading reports it.
+            _, layout = self._read_head(file, open_text(file, self.config.encoding))
+        if layout is None:
+            return [Piece(file)]
+        edges = [
+            layout.data_start + (file.size - layout.data_start) * part // parts for part in range(parts + 1)
+        ]
+        return [
+            Piece(file, start if index else 0, stop, 1 / parts, layout, exact_start=not index)
+            for index, (start, stop) in enumerate(pairwise(edges))
+        ]
+
+    def sample(self, file: InputFile) -> Sample:
+        if file.size <= _SAMPLE_PLACES * _HEAD_BYTES or len(pieces := self.cut(file, _SAMPLE_PLACES)) == 1:
+            pieces = [Piece(file)]
+        tables, sampled_bytes = [], 0
+        for piece in pieces:
+            reading = Reading()
+            with suppress(RowError):  # The run itself reports it, with its line.
+                start = piece.start or (piece.detail.data_start if piece.detail else 0)
+                tables += [
+                    batch.table for batch in self.read(replace(piece, stop=start + _HEAD_BYTES), reading)
+                ]
+            sampled_bytes += (reading.end or 0) - (reading.first or 0)
+        # Compressed text is taken to be a quarter of its size.
+        text_bytes = file.size * (1 if is_plain(file, "utf-8") else 4)
+        return Sample(tables, min(1.0, sampled_bytes / max(text_bytes, 1)))
+
+    def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
+        stream = open_text(piece.file, self.config.encoding)
+        reading.lines = base = position = 0
+        if piece.start == 0:
+            text, layout = self._read_head(piece.file, stream)
+            if layout is None:
+                return
+            position, reading.lines = layout.data_start, layout.lines_before_data
+            reading.columns = frozenset(layout.names) - {""}
+            if layout.title:
+                reading.notes.append(
+                    f"{piece.file.uri}: skipped the title above the header: {layout.title[:200]!r}"
+                )
+        else:
+            layout, base = piece.detail, stream.seek(piece.start - (not piece.exact_start))
+            text = _extended(Text(at_end=False), 0, stream, self._wanted(piece, base))
+            position = 0 if piece.exact_start else _guess_first_record(text, layout)
+        reading.first = base + position
+
+        # Where cells are split at semicolons, a comma is most often a decimal mark.
+        marks = self.config.decimal or (".," if layout.dialect.delimiter == ord(";") else ".")
+        schema, width = _arrow_schema(layout.names, marks), len(layout.names)
+        while True:
+            stop = text.size + 1 if piece.stop is None else piece.stop - base
+            capacity = 1 + min(_BATCH_CELLS, text.size - position) // width
+            scan = Scan(text, layout.dialect, position, stop, width, capacity)
+            self._check_encoding(piece.file, text, position, scan.position, reading.lines)
+            if scan.rows or scan.outcome == kernel.REACHED_STOP:  # Even no rows show the columns.
+                yield Batch(
+                    pa.Table.from_arrays(scan.columns(), schema=schema), scan.row_lines + reading.lines
+                )
+            position, reading.end = scan.position, base + scan.position
+            reading.lines += scan.lines
+            reading.bare_rows += scan.bare_rows
+            if scan.failed:
+                self._check_encoding(piece.file, text, position, max(scan.resume, position), reading.lines)
+                raise _bad_record(piece.file, scan, schema.names, reading.lines)
+            if scan.outcome == kernel.REACHED_STOP:
+                return
+            if scan.outcome == kernel.INCOMPLETE:
+                if text.size - position > MAX_RECORD_BYTES:
+                    raise RowError(piece.file.uri, reading.lines, None, _TOO_LONG)
+                size = max(self._wanted(piece, base + text.size), text.size - position)
+                text, base, position = _extended(text, position, stream, size), base + position, 0
+
+    @staticmethod
+    def _wanted(piece: Piece, offset: int) -> int:
+        """The bytes to fetch next: the rest of the piece, and a little more for its last record."""
+        return (
+            _WINDOW_BYTES
+            if piece.stop is None
+            else min(max(piece.stop - offset, 0) + _HEAD_BYTES, 2 * _WINDOW_BYTES)
+        )
+
+    def _read_head(self, file: InputFile, stream: BinaryIO) -> tuple[Text, Layout | None]:
+        text = _extended(Text(at_end=False), 0, stream, _HEAD_BYTES)
+        while not text.at_end and text.size < _WINDOW_BYTES and text.count_lines(0, text.size) < RECORDS:
+            text = _extended(text, 0, stream, text.size)
+        self._check_encoding(
+            file, text, 0, text.size if text.at_end else text.raw.rfind(b"\n", 0, text.size) + 1, 0
+        )
+        while (layout := find_layout(text, self.config, file.uri)) is None and not text.at_end:
+            if text.size > MAX_RECORD_BYTES:
+                raise RowError(file.uri, 0, None, _TOO_LONG)
+            text = _extended(text, 0, stream, text.size)
+        if layout and len(layout.names) > MAX_COLUMNS:
+            raise DataError(
+                f"{file.uri} has {len(layout.names):,} columns, and the limit is {MAX_COLUMNS:,}."
+            )
+        return text, layout
+
+    def _check_encoding(self, file: InputFile, text: Text, start: int, stop: int, lines_before: int) -> None:
+        if (at := text.first_invalid_byte(start, stop)) is not None:
+            problem = (
+                f"the byte 0x{text.raw[at]:02x} is not {self.config.encoding} text. "
+                "Set encoding to the one that the file was saved in, such as cp1252 or utf-16."
+            )
+            raise RowError(file.uri, lines_before + text.count_lines(start, at), None, problem)
+
+
+def _bad_record(file: InputFile, scan: Scan, names: list[str], line: int) -> RowError:
+    column = names[min(scan.found, len(names) - 1)]
+    if scan.outcome == kernel.RAGGED:
+        cause = (
+            "ends before this column" if scan.found < len(names) else "goes on after this column, the last"
+        )
+        problem = (
+            f"the row {cause}: it has {scan.found} cells and the header has {len(names)}. "
+            "Mend the row, quoting any cell that holds the separator, or set delimiter or header."
+        )
+    else:
+        cause = "is never closed" if scan.outcome == kernel.UNCLOSED_QUOTE else "is followed by more text"
+        problem = f"a quoted cell {cause}. Double each quote inside a cell, or set quote to '' if quotes are plain text."
+    return RowError(file.uri, line, column, problem)

@@ -1,0 +1,115 @@
+"""A window of delimited text, and the records in it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from headwater.kernels import csv as kernel
+from headwater.kernels.machine import WIDE
+
+NO_DELIMITER = 0xFF  # Never part of UTF-8.
+_PADDING = b"\n" * kernel.PADDING
+
+
+class Dialect(NamedTuple):
+    delimiter: int
+    quote: int
+
+
+class Scan:
+    """One pass of the kernel, from `position` until `stop`, `capacity` rows, or a bad record."""
+
+    def __init__(
+        self, text: "Text", dialect: Dialect, position: int, stop: int, width: int, capacity: int
+    ) -> None:
+        self.text, self.dialect = text, dialect
+        counters = np.zeros(kernel.COUNTERS, np.int64)
+        counters[kernel.POSITION] = position
+        cells, lines = np.empty((capacity, width), np.int64), np.empty(capacity, np.int64)
+        self.outcome = kernel.scan(text.bytes, text.size, text.at_end, stop, *dialect, counters, cells, lines)
+        self.position, self.rows, self.lines, self.bare_rows, self.found, self.resume = counters.tolist()
+        self._start, self._cells, self.row_lines = position, cells[: self.rows], lines[: self.rows]
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.outcome > kernel.INCOMPLETE)
+
+    def _collect(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        width = self._cells.shape[1]
+        offsets = np.empty((width, self.rows + 1), np.int64)
+        data = np.empty(self.position - self._start + WIDE * width, np.uint8)
+        kernel.collect(self.text.bytes, self.dialect.quote, self._cells, offsets, data)
+        return offsets, data
+
+    def columns(self) -> list[pa.Array]:
+        offsets, data = self._collect()
+        shared = pa.py_buffer(data)
+        return [
+            pa.Array.from_buffers(pa.large_string(), self.rows, [None, pa.py_buffer(it), shared])
+            for it in offsets
+        ]
+
+    def first_row(self) -> list[str]:
+        offsets, data = self._collect()
+        cells = data.tobytes()
+        return [cells[start:stop].decode(errors="replace") for start, stop in offsets[:, :2].tolist()]
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    width: int  # 0 if its quotes are broken.
+
+
+class Text:
+    """Bytes with the padding that the kernel needs. `at_end` says that the file has no more."""
+
+    def __init__(self, *parts: bytes | memoryview, at_end: bool) -> None:
+        self.raw = b"".join([*parts, _PADDING])
+        self.bytes = np.frombuffer(self.raw, np.uint8)
+        self.size, self.at_end = len(self.raw) - len(_PADDING), at_end
+
+    def records(self, dialect: Dialect, position: int) -> Iterator[Record]:
+        """The whole records from `position` on, whatever their widths. Blank ones are left out."""
+        counters, no_cells, lines = (
+            np.zeros(kernel.COUNTERS, np.int64),
+            np.empty((1, 0), np.int64),
+            np.empty(1, np.int64),
+        )
+        while True:  # With no room for cells, every record is reported as ragged.
+            counters[kernel.POSITION] = position
+            outcome = kernel.scan(
+                self.bytes, self.size, self.at_end, self.size, *dialect, counters, no_cells, lines
+            )
+            start, _, _, _, found, position = counters.tolist()
+            if outcome == kernel.UNCLOSED_QUOTE:
+                yield Record(start, self.size, 0)
+            if outcome not in (kernel.RAGGED, kernel.TEXT_AFTER_QUOTE):
+                return
+            yield Record(start, position, found if outcome == kernel.RAGGED else 0)
+
+    def cells(self, dialect: Dialect, record: Record) -> list[str]:
+        scan = Scan(self, dialect, record.start, record.end, max(record.width, 1), 1)
+        return (
+            scan.first_row()
+            if scan.rows
+            else [self.raw[record.start : record.end].decode(errors="replace").strip()]
+        )
+
+    def count_lines(self, start: int, stop: int) -> int:
+        count = self.raw.count
+        return count(b"\n", start, stop) + count(b"\r", start, stop) - count(b"\r\n", start, stop)
+
+    def first_invalid_byte(self, start: int, stop: int) -> int | None:
+        """Where the range stops being UTF-8 text, if it does."""
+        if (nul := self.raw.find(0, start, stop)) >= 0:
+            stop = nul
+        if stop > start and self.bytes[start:stop].max() > 0x7F:
+            try:
+                str(memoryview(self.raw)[start:stop], "utf-8")
+            except UnicodeDecodeError as error:
+                return start + error.start
+        return nul if nul >= 0 else None

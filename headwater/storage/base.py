@@ -1,0 +1,58 @@
+"""What every store offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from headwater.errors import DataError
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file as it was listed. `revision` changes whenever its bytes do."""
+
+    uri: str
+    size: int
+    revision: str
+
+
+class Writer(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+class InputChangedError(DataError):
+    @classmethod
+    def of(cls, entry: Entry) -> "InputChangedError":
+        return cls(f"{entry.uri} was changed or removed during the run. Run again once it is complete.")
+
+
+class Store(ABC):
+    @abstractmethod
+    def list(self, prefix: str, depth: int | None = None) -> Iterator[Entry]:
+        """The files whose URIs start with `prefix`. Those over `depth` folders further down may be left out."""
+
+    @abstractmethod
+    def stat(self, uri: str) -> Entry | None:
+        """None unless there is a file at `uri`."""
+
+    @abstractmethod
+    def read(self, entry: Entry, start: int, stop: int) -> bytes:
+        """A range of the listed revision. Raises InputChangedError if that is gone."""
+
+    @abstractmethod
+    def fingerprint(self, entry: Entry) -> str:
+        """Stands for the file's content, as `method:value`."""
+
+    @abstractmethod
+    def create(self, uri: str) -> AbstractContextManager[Writer]:
+        """Writes a file, which appears whole or not at all."""
+
+    @abstractmethod
+    def remove_folder(self, uri: str) -> None:
+        """Removes a folder with all that it holds, if it exists."""
+
+    def write(self, uri: str, data: bytes) -> None:
+        with self.create(uri) as file:
+            file.write(data)

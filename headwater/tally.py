@@ -1,0 +1,62 @@
+"""Adds up the units' outcomes in input order, which is when guesses can be checked and faults located."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from headwater.blocks import Run
+from headwater.errors import DataError
+from headwater.plan import Unit
+from headwater.schema import Findings, merge_into
+from headwater.sources.base import InputFile, Reading, RowError
+from headwater.units import Outcome
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.findings: Findings = {}
+        self.runs: list[list[Run]] = []  # Of each unit.
+        self.encoded = True
+        self.rows: Counter[tuple[str, str | None]] = Counter()  # By file and input split.
+        self.bare_rows = 0
+        self.notes: list[str] = []
+        self._end: int | None = None
+        self._passed = 0  # The lines, or else rows, of the current file so far.
+        self._first_columns: dict[str | None, tuple[str, frozenset[str]]] = {}
+
+    def add(self, unit: Unit, outcome: Outcome, process: Callable[[Unit], Outcome]) -> None:
+        """`process` reads a unit again if it guessed its start wrongly."""
+        first = unit.pieces[0]
+        if not first.exact_start and self._end is not None and outcome.readings[0].first != self._end:
+            unit = replace(unit, pieces=(replace(first, start=self._end, exact_start=True),))
+            outcome = process(unit)
+        for piece, reading in zip(unit.pieces, outcome.readings, strict=False):
+            if piece.start == 0:
+                self._passed = 0
+            self._check_columns(piece.file, reading)
+            if isinstance(outcome.error, RowError) and outcome.error.uri == piece.file.uri:
+                raise outcome.error.located("row" if reading.lines is None else "line", self._passed)
+            self._passed += reading.rows if reading.lines is None else reading.lines
+            self._end = reading.end
+            self.rows[piece.file.uri, piece.file.split] += reading.rows
+            self.bare_rows += reading.bare_rows
+            self.notes += reading.notes
+        if outcome.error:
+            raise outcome.error
+        merge_into(self.findings, outcome.findings)
+        self.runs.append(outcome.runs)
+        self.encoded &= outcome.encoded
+
+    def _check_columns(self, file: InputFile, reading: Reading) -> None:
+        if reading.columns is None:
+            return
+        first_uri, expected = self._first_columns.setdefault(file.split, (file.uri, reading.columns))
+        if reading.columns != expected:
+            differences = {"lacks": expected - reading.columns, "adds": reading.columns - expected}
+            told = " and ".join(
+                f"{verb} {sorted(names)[:10]}" for verb, names in differences.items() if names
+            )
+            raise DataError(
+                f"{file.uri} does not have the columns of {first_uri}: it {told}. "
+                "Mend its header, or leave it out with a pattern."
+            )

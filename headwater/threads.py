@@ -1,0 +1,94 @@
+"""The driver for one machine: a pool of threads, within a memory budget."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+from headwater.blocks import LocalBlockStore
+from headwater.buckets import collect_buckets, divide
+from headwater.config import IngestConfig
+from headwater.manifest import Shard
+from headwater.parallel import ordered_map
+from headwater.plan import MAX_WEIGHT, Plan, Unit, make_plan
+from headwater.progress import Progress
+from headwater.resolve import Job
+from headwater.resources import default_memory, usable_cores
+from headwater.results import Result, settle
+from headwater.schema import Schema, merge_into
+from headwater.shards import compress_member, plan_shards, write_shard
+from headwater.tally import Tally
+from headwater.units import Attempt, Outcome
+
+_WORKER_MEMORY = 160 << 20  # One unit as text, as columns, as records and as frames.
+_EARLY_SHARE = 0.25  # Until this share of the units is spent, starting again beats surveying the rest.
+
+
+def run(job: Job, folder: str, progress: Progress) -> Result:
+    memory = job.config.memory or default_memory()
+    workers = max(1, min(job.config.workers or usable_cores(), memory // _WORKER_MEMORY))
+    plan = make_plan(job, workers)
+    schema, settled, early_units = plan.guess, False, int(_EARLY_SHARE * len(plan.units))
+    while True:
+        with closing(LocalBlockStore(memory - workers * _WORKER_MEMORY)) as blocks:
+            tally = _encode(
+                plan, Attempt(plan.source, schema, blocks, settled), workers, early_units, progress
+            )
+            if len(tally.runs) < len(plan.units):
+                early_units -= len(tally.runs) + workers
+                merge_into(tally.findings, schema.findings)
+                schema = Schema(tally.findings, schema.fixed)
+                continue
+            guess, schema, settled, early_units = schema, settle(job, tally, schema), True, 0
+            if tally.encoded and schema.kinds == guess.kinds:
+                shards = list(_write(job.config, plan, tally, blocks, folder, workers, progress))
+                return Result.of(schema, tally, shards)
+            del tally  # Its records must go before the next pass makes its own.
+
+
+def _encode(plan: Plan, attempt: Attempt, workers: int, early_units: int, progress: Progress) -> Tally:
+    """Stops short if one of the first `early_units` disproves the schema."""
+    heavy = {unit.index for unit in plan.units if unit.weight > 2 * MAX_WEIGHT or len(plan.units) < workers}
+    # A file that cannot be cut is read by one thread, so the others help to encode it.
+    helpers = partial(ordered_map, workers=-(-workers // max(len(heavy), 1)))
+
+    def process(unit: Unit) -> Outcome:
+        return attempt.process(unit, helpers if unit.index in heavy else map)
+
+    tally = Tally()
+    progress.start("Encoding", sum(unit.weight for unit in plan.units))
+    with closing(ordered_map(process, plan.units, workers)) as outcomes:
+        try:
+            for unit, outcome in zip(plan.units, outcomes, strict=True):
+                tally.add(unit, outcome, process)
+                progress.advance(unit.weight)
+                if not tally.encoded:
+                    attempt.disproved.set()
+                    if unit.index < early_units:
+                        break
+        finally:
+            attempt.cancelled.set()
+    return tally
+
+
+def _write(
+    config: IngestConfig,
+    plan: Plan,
+    tally: Tally,
+    blocks: LocalBlockStore,
+    folder: str,
+    workers: int,
+    progress: Progress,
+) -> Iterator[Shard]:
+    shards = []
+    for index, split in enumerate(config.split_names):
+        buckets = collect_buckets(config, plan.units, tally.runs, index)
+        divided = ordered_map(partial(divide, store=blocks), buckets, workers)
+        shards += plan_shards(config, split, [bucket for parts in divided for bucket in parts])
+    members = [member for shard in shards for member in shard.members]
+    progress.start("Writing", len(members))
+    with closing(
+        ordered_map(partial(compress_member, level=config.compression), members, workers)
+    ) as compressed:
+        for shard in shards:
+            yield write_shard(folder, shard, progress.counting(islice(compressed, len(shard.members))))
