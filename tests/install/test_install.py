@@ -1,0 +1,89 @@
+"""A base install works with neither the checkout nor TFX."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROWS = 100
+PACKAGES = {
+    "headwater": "headwater",
+    "components": "headwater/components",
+    "pipelines": "headwater/pipelines",
+}
+
+
+def run(command, folder):
+    """Runs as a new user would: with an empty home and none of this process's variables."""
+    (folder / "home").mkdir(exist_ok=True)
+    env = {"HOME": str(folder / "home"), "TMPDIR": str(folder), "PATH": os.environ["PATH"]}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def assert_ingests(environment, folder, prefix=()):
+    cities = [f"city-{row:03}".encode() for row in range(ROWS)]
+    (folder / "trips.csv").write_bytes(b"city,fare\n" + b"".join(city + b",1.5\n" for city in cities))
+
+    process = run([*prefix, environment / "bin/headwater", "ingest", "trips.csv", "out", "--json"], folder)
+
+    assert process.returncode == 0, process.stderr
+    summary = json.loads(process.stdout)
+    assert sum(summary["rows"].values()) == ROWS
+    records = b"".join(gzip.decompress(file.read_bytes()) for file in Path(summary["uri"]).glob("Split-*/*"))
+    assert [records.count(city) for city in cities] == [1] * ROWS
+
+
+def read_only(*folders):
+    """Returns a command prefix under which nothing in `folders` can be written."""
+    if os.geteuid() != 0:
+        # Folders only: the files may be hard links into uv's cache.
+        for folder in folders:
+            for path, _, _ in os.walk(folder):
+                os.chmod(path, 0o555)
+        return []
+    # Root ignores permissions, so it gets read-only mounts that only the command sees.
+    script = 'while [ "$1" != -- ]; do mount --bind -o ro "$1" "$1"; shift; done; shift; exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-ec", script, "sh", *folders, "--"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("as root, this needs the right to make a mount namespace")
+    return prefix
+
+
+def test_wheel_holds_the_three_source_folders_as_one_package(wheel, repository):
+    expected = {
+        f"{package}/{file.relative_to(repository / folder)}"
+        for folder, package in PACKAGES.items()
+        for file in (repository / folder).rglob("*")
+        if file.is_file()
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_wheel_ingests_without_tfx(install, wheel, tmp_path):
+    environment = install(wheel)
+    installed = {path.name for path in environment.glob("lib/*/site-packages/*")}
+    assert "headwater" in installed
+    assert not installed & {"tfx", "tensorflow", "apache_beam", "ml_metadata"}
+
+    assert_ingests(environment, tmp_path)
+
+
+def test_git_url_ingests(install, repository, tmp_path):
+    assert_ingests(install(f"git+{repository.as_uri()}"), tmp_path)
+
+
+def test_read_only_install_ingests(install, wheel, tmp_path):
+    environment, home = install(wheel), tmp_path / "home"
+    home.mkdir()
+    (package,) = environment.glob("lib/*/site-packages/headwater")
+    prefix = read_only(environment, home)
+    for folder in (package, home):
+        assert run([*prefix, "touch", folder / "probe"], tmp_path).returncode != 0
+
+    assert_ingests(environment, tmp_path, prefix)
