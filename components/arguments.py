@@ -1,0 +1,95 @@
+"""Translates an ExampleGen's execution properties into the engine's config."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from google.protobuf import json_format
+from tfx.proto import example_gen_pb2, range_config_pb2
+
+from headwater.config import IngestConfig
+from headwater.errors import UsageError
+
+# What stock TFX assumes without an input_config.
+_DEFAULT_SPLIT, _DEFAULT_PATTERN = "single_split", "*"
+
+
+def ingest_config(properties: Mapping[str, Any]) -> IngestConfig:
+    """Merges stock's arguments with the keyword options. An unset property may be absent or None."""
+    options = json.loads(properties.get("options") or "{}")
+    stock = {
+        "input": properties["input_base"],
+        **_split_options(
+            _message(properties, "input_config", example_gen_pb2.Input),
+            _message(properties, "output_config", example_gen_pb2.Output),
+            options,
+        ),
+        **_span_options(_message(properties, "range_config", range_config_pb2.RangeConfig)),
+    }
+    if twice := sorted(stock.keys() & options.keys()):
+        raise UsageError(
+            f"{', '.join(twice)}: set both by keyword and by input_base, input_config, output_config "
+            "or range_config. Keep one of the two."
+        )
+    return IngestConfig.parse({**options, **stock})
+
+
+def _message(properties: Mapping[str, Any], name: str, message_type: Any) -> Any:
+    value = properties.get(name)
+    if isinstance(value, message_type):  # A placeholder may resolve to the message itself.
+        return value
+    if not value:
+        return None
+    try:
+        return json_format.Parse(value, message_type())
+    except json_format.ParseError as error:
+        raise UsageError(f"{name} is not a valid {message_type.__name__}: {error}") from error
+
+
+def _split_options(inputs: Any, output: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    patterns = {} if inputs is None else _by_name("input_config", inputs.splits, "pattern")
+    if inputs is not None and not patterns:
+        raise UsageError("input_config has no splits. Give at least one, or leave input_config out.")
+
+    result: dict[str, Any] = {}
+    if output is not None and output.split_config.splits:
+        if len(patterns) > 1:
+            raise UsageError("output_config cannot split input that input_config has already split.")
+        result["split"] = _by_name("output_config", output.split_config.splits, "hash_buckets")
+        if output.split_config.partition_feature_name:
+            result["split_by"] = [output.split_config.partition_feature_name]
+
+    # As in stock, an output_config without splits asks for the input's own.
+    passes_through = len(patterns) > 1 or (output is not None and not result)
+    if passes_through:
+        if patterns or "input_split" not in options:
+            result["input_split"] = patterns or {_DEFAULT_SPLIT: _DEFAULT_PATTERN}
+    elif patterns:
+        (pattern,) = patterns.values()
+        result["pattern"] = None if pattern == _DEFAULT_PATTERN else pattern
+    return result
+
+
+def _by_name(argument: str, splits: Iterable[Any], field: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for split in splits:
+        if split.name in values:
+            raise UsageError(f"{argument} names the split {split.name!r} twice.")
+        if not split.name or not getattr(split, field):
+            raise UsageError(f"Every split of {argument} needs a name and {field}.")
+        values[split.name] = getattr(split, field)
+    return values
+
+
+def _span_options(spans: Any) -> dict[str, Any]:
+    if spans is None:
+        return {}
+    static, rolling = spans.static_range, spans.rolling_range
+    if spans.HasField("static_range") and static.start_span_number == static.end_span_number:
+        return {"span": static.start_span_number}
+    if spans.HasField("rolling_range") and rolling.num_spans == 1 and rolling.start_span_number <= 0:
+        return {"span": None}
+    raise UsageError(
+        "range_config must pick one span: a static_range that starts and ends on it, "
+        "or a rolling_range with num_spans=1 and no start for the latest."
+    )

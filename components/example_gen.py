@@ -1,0 +1,98 @@
+"""ExampleGen components for files."""
+
+import json
+from typing import Any, ClassVar
+
+from tfx import types
+from tfx.dsl.components.base import base_beam_component, executor_spec
+from tfx.dsl.placeholder.placeholder import Placeholder
+from tfx.orchestration.data_types import RuntimeParameter
+from tfx.proto import example_gen_pb2, range_config_pb2
+from tfx.types import standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+
+from headwater.components.arguments import ingest_config
+from headwater.components.driver import Driver
+from headwater.components.executor import Executor
+from headwater.config import IngestConfig
+from headwater.errors import UsageError
+
+
+class FileExampleGenSpec(types.ComponentSpec):
+    PARAMETERS: ClassVar = {
+        "input_base": ExecutionParameter(type=str),
+        "input_config": ExecutionParameter(type=example_gen_pb2.Input, optional=True),
+        "output_config": ExecutionParameter(type=example_gen_pb2.Output, optional=True),
+        "range_config": ExecutionParameter(type=range_config_pb2.RangeConfig, optional=True),
+        "options": ExecutionParameter(type=str),
+    }
+    INPUTS: ClassVar[dict[str, Any]] = {}
+    OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
+
+
+# Not a FileBasedExampleGen: Vertex would run stock's driver on it and drop its CPU and memory settings.
+class FileExampleGen(base_beam_component.BaseBeamComponent):
+    """Ingests files into an Examples artifact, on the channel `examples`.
+
+    The format follows from the files' suffix, unless a subclass sets `FORMAT`.
+
+    Args:
+        input_base: The folder, or one file.
+        input_config: Name and pattern of each input split. By default, the folder's own files.
+        output_config: The hash split. By default train:eval 2:1, or the input's splits if it has several.
+        range_config: The span to read. By default the latest.
+        **options: Any option of `headwater.ingest`.
+    """
+
+    SPEC_CLASS = FileExampleGenSpec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+    DRIVER_CLASS = Driver
+    FORMAT: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        input_base: str | RuntimeParameter | None = None,
+        input_config: example_gen_pb2.Input | RuntimeParameter | None = None,
+        output_config: example_gen_pb2.Output | RuntimeParameter | None = None,
+        range_config: range_config_pb2.RangeConfig | RuntimeParameter | Placeholder | None = None,
+        **options: Any,
+    ) -> None:
+        if input_base is None:
+            raise UsageError(f"{type(self).__name__} needs input_base, the folder or file to read.")
+        spec = FileExampleGenSpec(
+            input_base=input_base,
+            input_config=input_config,
+            output_config=output_config,
+            range_config=range_config,
+            options=self._encode(options),
+            examples=types.Channel(type=standard_artifacts.Examples),
+        )
+        if not any(isinstance(v, RuntimeParameter | Placeholder) for v in spec.exec_properties.values()):
+            ingest_config(spec.exec_properties)  # Fail where the mistake was written, not in mid-run.
+        super().__init__(spec=spec)
+
+    @classmethod
+    def _encode(cls, options: dict[str, Any]) -> str:
+        """Validates the keyword options and gives them the one spelling that TFX's cache compares."""
+        if "input" in options or "output" in options:
+            raise UsageError(
+                f"{cls.__name__} takes neither input nor output: "
+                "it reads input_base and writes under the pipeline's root."
+            )
+        if cls.FORMAT and options.setdefault("format", cls.FORMAT) != cls.FORMAT:
+            raise UsageError(f"{cls.__name__} reads {cls.FORMAT}, not {options['format']}.")
+        config = IngestConfig.parse({**options, "input": "."})
+        # Keys stay unsorted: the order of the splits decides which buckets each one owns.
+        return json.dumps(config.model_dump(mode="json", exclude_defaults=True, exclude={"input"}))
+
+
+class CsvExampleGen(FileExampleGen):
+    """Ingests CSV files, in place of TFX's component of the same name."""
+
+    FORMAT = "csv"
+
+
+class ParquetExampleGen(FileExampleGen):
+    """Ingests Parquet files, in place of FileBasedExampleGen with TFX's Parquet executor."""
+
+    FORMAT = "parquet"

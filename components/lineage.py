@@ -1,0 +1,95 @@
+"""Records in ML Metadata which inputs a dataset was made from."""
+
+import json
+import posixpath
+from typing import Any, ClassVar
+
+from tfx import types
+from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.dsl.io import fileio
+from tfx.types import artifact_utils, standard_artifacts
+from tfx.types.artifact import Property, PropertyType
+from tfx.types.component_spec import ChannelParameter
+
+import headwater
+
+LINEAGE_FILE = "lineage.json"
+# A property is one database cell, so it holds only this many inputs. The file holds them all.
+MAX_LISTED_INPUTS = 1000
+
+
+class DatasetLineage(types.Artifact):
+    """A dataset's id and inputs. The custom properties `inputs` and `rows` hold JSON."""
+
+    TYPE_NAME = "DatasetLineage"
+    PROPERTIES: ClassVar = {
+        "dataset_id": Property(type=PropertyType.STRING),
+        "dataset_uri": Property(type=PropertyType.STRING),
+        "span": Property(type=PropertyType.INT),
+        "version": Property(type=PropertyType.INT),
+        "input_count": Property(type=PropertyType.INT),
+        "input_bytes": Property(type=PropertyType.INT),
+    }
+
+
+class LineageLoggerSpec(types.ComponentSpec):
+    PARAMETERS: ClassVar[dict[str, Any]] = {}
+    INPUTS: ClassVar = {
+        "examples": ChannelParameter(type=standard_artifacts.Examples),
+        "schema": ChannelParameter(type=standard_artifacts.Schema, optional=True),
+        "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies, optional=True),
+    }
+    OUTPUTS: ClassVar = {"lineage": ChannelParameter(type=DatasetLineage)}
+
+
+class Executor(base_executor.BaseExecutor):
+    def Do(
+        self,
+        input_dict: dict[str, list[types.Artifact]],
+        output_dict: dict[str, list[types.Artifact]],
+        exec_properties: dict[str, Any],
+    ) -> None:
+        dataset = headwater.open(artifact_utils.get_single_uri(input_dict["examples"]))
+        inputs = [item.model_dump(mode="json") for item in dataset.manifest.inputs]
+        facts = {
+            "dataset_id": dataset.id,
+            "dataset_uri": dataset.uri,
+            "span": dataset.span,
+            "version": dataset.version,
+            "input_count": len(inputs),
+            "input_bytes": sum(item.size for item in dataset.manifest.inputs),
+        }
+        lineage = artifact_utils.get_single_instance(output_dict["lineage"])
+        fileio.makedirs(lineage.uri)
+        with fileio.open(posixpath.join(lineage.uri, LINEAGE_FILE), "w") as file:
+            file.write(json.dumps({**facts, "rows": dataset.rows, "inputs": inputs}, indent=2))
+
+        for name, value in facts.items():
+            if value is not None:
+                setattr(lineage, name, value)
+        lineage.set_string_custom_property("rows", json.dumps(dataset.rows))
+        lineage.set_string_custom_property("inputs", json.dumps(inputs[:MAX_LISTED_INPUTS]))
+
+
+class LineageLogger(base_component.BaseComponent):
+    """Publishes a `DatasetLineage` artifact, on the channel `lineage`.
+
+    Args:
+        examples: The output of a Headwater ExampleGen.
+        schema: A schema to link to the record in ML Metadata's graph.
+        anomalies: A validation result to link likewise.
+    """
+
+    SPEC_CLASS = LineageLoggerSpec
+    EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
+
+    def __init__(
+        self,
+        examples: types.BaseChannel,
+        schema: types.BaseChannel | None = None,
+        anomalies: types.BaseChannel | None = None,
+    ) -> None:
+        lineage = types.Channel(type=DatasetLineage)
+        super().__init__(
+            spec=LineageLoggerSpec(examples=examples, schema=schema, anomalies=anomalies, lineage=lineage)
+        )
