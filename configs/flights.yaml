@@ -1,0 +1,8 @@
+# The pipeline of `make demo`, which lays out the data. After that, from the repository's root:
+#   headwater pipeline run configs/flights.yaml --span 7
+name: flights
+root: build/demo/pipeline
+ingest:
+  input: build/demo/flights
+  format: csv
+  pattern: month-{SPAN:2}/*.csv

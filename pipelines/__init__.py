@@ -1,0 +1,20 @@
+"""Builds and runs the ingestion pipeline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from headwater.pipelines.builder import build_pipeline
+    from headwater.pipelines.config import PipelineConfig
+    from headwater.pipelines.launch import run_pipeline
+
+__all__ = ["PipelineConfig", "build_pipeline", "run_pipeline"]
+
+_MODULES = {"PipelineConfig": "config", "build_pipeline": "builder", "run_pipeline": "launch"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because `headwater --help` imports this package and TFX takes seconds to load.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

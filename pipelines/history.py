@@ -1,0 +1,62 @@
+"""Reads a finished run back from ML Metadata."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ml_metadata.proto import metadata_store_pb2
+from tensorflow_metadata.proto.v0 import anomalies_pb2
+from tfx.dsl.io import fileio
+from tfx.orchestration.metadata import Metadata
+from tfx.orchestration.pipeline import Pipeline
+
+import headwater
+from headwater.pipelines.report import Anomaly, RunReport, Step
+
+
+def read_run(pipeline: Pipeline, run_id: str) -> RunReport:
+    """Describes one run of a pipeline from `build_pipeline`."""
+    steps, artifacts = [], {}
+    with Metadata(pipeline.metadata_connection_config) as connection:
+        store = connection.store
+        run = store.get_context_by_type_and_name("pipeline_run", run_id)
+        for execution in sorted(store.get_executions_by_context(run.id), key=lambda e: e.id):
+            outputs = _outputs(store, execution.id)
+            artifacts.update(outputs)
+            steps.append(
+                Step(
+                    name=_node_name(store, execution.id),
+                    cached=execution.last_known_state == metadata_store_pb2.Execution.CACHED,
+                    outputs={key: {"id": a.id, "uri": a.uri} for key, a in outputs.items()},
+                )
+            )
+    reused = any(step.cached for step in steps if "examples" in step.outputs)
+    dataset = replace(headwater.open(artifacts["examples"].uri), reused=reused)
+    anomalies = [found for split in dataset.rows for found in _anomalies(artifacts["anomalies"].uri, split)]
+    return RunReport(pipeline.pipeline_info.pipeline_name, run_id, dataset, steps, anomalies)
+
+
+def _node_name(store: Any, execution_id: int) -> str:
+    node_type = store.get_context_type("node").id
+    (node,) = (c for c in store.get_contexts_by_execution(execution_id) if c.type_id == node_type)
+    return str(node.name).partition(".")[2]  # The context is named PIPELINE.NODE.
+
+
+def _outputs(store: Any, execution_id: int) -> dict[str, Any]:
+    return {
+        event.path.steps[0].key: store.get_artifacts_by_id([event.artifact_id])[0]
+        for event in store.get_events_by_execution_ids([execution_id])
+        if event.type == metadata_store_pb2.Event.OUTPUT
+    }
+
+
+def _anomalies(uri: str, split: str) -> Iterator[Anomaly]:
+    with fileio.open(posixpath.join(uri, f"Split-{split}", "SchemaDiff.pb"), "rb") as file:
+        found = anomalies_pb2.Anomalies.FromString(file.read())
+    if found.data_missing:
+        yield Anomaly(split, None, "The split has no rows.")
+    if found.HasField("dataset_anomaly_info"):
+        yield Anomaly(split, None, found.dataset_anomaly_info.description.strip())
+    for feature in sorted(found.anomaly_info):
+        yield Anomaly(split, feature, found.anomaly_info[feature].description.strip())

@@ -1,0 +1,60 @@
+"""Runs a pipeline on this machine."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+
+from apache_beam.options.pipeline_options import StandardOptions
+from tfx.dsl.compiler import compiler, constants
+from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.pipeline import Pipeline
+from tfx.orchestration.portable import runtime_parameter_utils
+
+from headwater.errors import HeadwaterError
+from headwater.pipelines.builder import build_pipeline
+from headwater.pipelines.config import PipelineConfig
+from headwater.pipelines.history import read_run
+from headwater.pipelines.report import RunReport
+
+_RUNNERS = {"beam": BeamDagRunner, "local": LocalDagRunner}
+
+
+def run_pipeline(config: PipelineConfig) -> RunReport:
+    """Builds the pipeline, runs it, and reports what ML Metadata recorded."""
+    pipeline = build_pipeline(config)
+    return read_run(pipeline, launch(pipeline, config.runner))
+
+
+def launch(pipeline: Pipeline, runner: str = "beam") -> str:
+    """Runs any TFX pipeline under the "beam" or the "local" runner, and returns the run's id."""
+    # The runners keep the id they choose to themselves, and the latest run may be another process's.
+    run_id = f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+    compiled = compiler.Compiler().compile(pipeline)
+    runtime_parameter_utils.substitute_runtime_parameter(
+        compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
+    )
+    try:
+        with _in_process_beam():
+            _RUNNERS[runner]().run_with_ir(compiled)
+    except HeadwaterError as error:
+        # Beam appends the name of its own transform, which means nothing to the user.
+        error.args = (str(error).partition(" [while running ")[0],)
+        raise
+    return run_id
+
+
+@contextmanager
+def _in_process_beam() -> Iterator[None]:
+    """Keeps Beam's default runner from downloading Prism.
+
+    Arguments cannot do this: BeamDagRunner passes none to its own Beam pipeline, and a stock step that
+    is given any first builds a source package of all of TFX.
+    """
+    default = StandardOptions.DEFAULT_RUNNER
+    StandardOptions.DEFAULT_RUNNER = "FnApiRunner"
+    try:
+        yield
+    finally:
+        StandardOptions.DEFAULT_RUNNER = default

@@ -1,0 +1,73 @@
+"""The result of a run, for people and as JSON."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import Console
+
+from headwater import Dataset
+from headwater.summary import print_summary
+
+_MAX_PRINTED_INPUTS = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    cached: bool
+    outputs: dict[str, dict[str, Any]]  # Channel -> the artifact's id in ML Metadata and its uri.
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    split: str
+    feature: str | None  # None when it concerns the whole split.
+    description: str
+
+
+@dataclass(frozen=True)
+class RunReport:
+    pipeline: str
+    run_id: str
+    dataset: Dataset
+    steps: list[Step]
+    anomalies: list[Anomaly]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "pipeline": self.pipeline,
+            "run_id": self.run_id,
+            **self.dataset.to_json(),
+            "inputs": [item.model_dump(mode="json") for item in self.dataset.manifest.inputs],
+            "anomalies": [asdict(anomaly) for anomaly in self.anomalies],
+            "steps": [asdict(step) for step in self.steps],
+        }
+
+
+def print_report(report: RunReport) -> None:
+    """Prints the splits, the validation result and the lineage."""
+    # No markup: paths and feature names may hold brackets. No wrapping: paths get copied.
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    print_summary(report.dataset)
+
+    console.print("\nValidation", style="bold")
+    for anomaly in report.anomalies:
+        where = ", ".join(filter(None, (anomaly.split, anomaly.feature)))
+        console.print(f"  {where}: {anomaly.description}", style="yellow")
+    if not report.anomalies:
+        console.print(
+            "  No anomalies against the schema inferred from this span's training split.", style="green"
+        )
+
+    console.print(f"\nLineage of {report.pipeline}, run {report.run_id}", style="bold")
+    inputs = report.dataset.manifest.inputs
+    for item in inputs[:_MAX_PRINTED_INPUTS]:
+        console.print(f"  {item.uri} ({item.size:,} bytes, {item.fingerprint})")
+    if len(inputs) > _MAX_PRINTED_INPUTS:
+        console.print(f"  and {len(inputs) - _MAX_PRINTED_INPUTS:,} more files")
+    console.print(f"  -> dataset {report.dataset.id}")
+    width = max(len(step.name) for step in report.steps)
+    for step in report.steps:
+        state = "cached" if step.cached else "ran"
+        for channel, artifact in step.outputs.items():
+            console.print(f"  {step.name:{width}}  {state:6}  {channel} #{artifact['id']}  {artifact['uri']}")
