@@ -1,4 +1,4 @@
-"""The shuffle. Rows are dealt to buckets at random and each bucket is permuted, which orders all at random."""
+"""The shuffle. Dealing rows to random buckets and permuting each bucket orders all rows at random."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from headwater.errors import StorageError
 from headwater.kernels.chance import deal, permute
 from headwater.kernels.frames import HEADER, OVERHEAD, find_frames
 from headwater.plan import MAX_BUCKETS, MAX_WEIGHT, Unit, derive_seed
+from headwater.scratch import scratch
 
 MAX_BUCKET_BYTES = 3 * MAX_WEIGHT
 
@@ -34,12 +35,13 @@ class Bucket:
         return ((run.read(self.key), count) for run in self.runs if (count := int(run.counts[self.key])))
 
     def load(self) -> tuple[Data, Numbers]:
-        """The frames, and where each one starts, in their final order."""
-        data, at = np.empty(self.size, np.uint8), 0
-        for block, _ in self.blocks():
-            data[at : at + len(block)] = block
-            at += len(block)
-        starts = _frame_starts(data, self.rows)
+        """The frames, in this thread's scratch buffer, and where each one starts, in their final order."""
+        data, starts, at, row = scratch(self.size), np.empty(self.rows, np.int64), 0, 0
+        for block, rows in self.blocks():
+            copy = data[at : at + len(block)]
+            copy[:] = block
+            starts[row : row + rows] = _frame_starts(copy, rows) + at  # While the copy is in the cache.
+            at, row = at + len(block), row + rows
         if self.seed is not None:
             permute(self.seed, starts)
         return data, starts

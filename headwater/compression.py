@@ -1,24 +1,40 @@
 """Gzip members. A shard is several of them back to back, which every TFRecord reader accepts."""
 
+import struct
 import zlib
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-_GZIP = 31
-_SAMPLE_BYTES, _SAMPLE_PLACES = 64 << 10, 4
 INCOMPRESSIBLE = 0.95  # Deflating is not worth its time above this share.
+_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
+_STORED_BYTES = 16
+_SAMPLE_BYTES, _SAMPLE_PLACES = 64 << 10, 4
 
 
-def gzip_member(level: int) -> Any:
-    """A compressor. Levels 1 to 3 are ISA-L's fast ones, and the rest are zlib's."""
-    return (isal_zlib if 1 <= level <= 3 else zlib).compressobj(level, zlib.DEFLATED, _GZIP)
+def gzip_member(pieces: Iterable[memoryview], level: int) -> bytes:
+    """Levels 1 to 3 are ISA-L's fast ones, and the rest are zlib's. Pieces may share a buffer."""
+    pieces = iter(pieces)
+    first = next(pieces, memoryview(b""))
+    # Starting with no history, ISA-L hashes its own address, and one member in thousands comes out
+    # differently. So the first bytes are stored as they are, and handed to it as history.
+    head = bytes(first[:_STORED_BYTES])
+    library: Any = isal_zlib if head and 1 <= level <= 3 else zlib
+    compressor = library.compressobj(level, zlib.DEFLATED, -zlib.MAX_WBITS, zdict=head)
+    parts = [_HEADER, struct.pack("<BHH", 0, len(head), len(head) ^ 0xFFFF), head]
+    crc, size = isal_zlib.crc32(head), len(head)
+    for piece in chain([first[len(head) :]], pieces):
+        parts.append(compressor.compress(piece))
+        crc, size = isal_zlib.crc32(piece, crc), size + len(piece)
+    return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size & 0xFFFFFFFF)])
 
 
 def compressed_share(data: NDArray[np.uint8]) -> float:
     """An estimate of the data's size after gzip, as a share of its size now."""
     step = max(len(data) // _SAMPLE_PLACES, _SAMPLE_BYTES)
-    sample = b"".join(data[start : start + _SAMPLE_BYTES].data for start in range(0, len(data), step))
-    return min(len(isal_zlib.compress(sample, 1)) / max(len(sample), 1), 1.0)
+    sample = [data[start : start + _SAMPLE_BYTES].data for start in range(0, len(data), step)]
+    return min(len(gzip_member(sample, 1)) / max(sum(map(len, sample)), 1), 1.0)

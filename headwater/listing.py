@@ -43,7 +43,7 @@ def list_input(config: IngestConfig) -> Listing:
     if not patterns and (entry := store.stat(root)):
         return Listing(root.rpartition("/")[0], {None: [(_NO_SPAN, entry)]})
 
-    prefix = commonprefix([pattern.prefix for pattern in patterns.values()])
+    prefix = commonprefix([pattern.prefix for pattern in patterns.values()])  # noqa: RUF071
     depths = [
         None if it.depth is None else it.depth + it.prefix[len(prefix) :].count("/")
         for it in patterns.values()
@@ -90,7 +90,7 @@ def _keep_own_files(listing: Listing, config: IngestConfig) -> None:
         elif config.format or sources.format_of(entry.uri):
             raise DataError(
                 f"{listing.root} has data in a subfolder ({listing.path(entry)}). Say what to read with a "
-                f"pattern, such as '*', '{folders[0]}/*' or '**/*', or with input_split if the folders are splits."
+                f"pattern, such as '*', '{folders[0]}/*' or '**/*', or name splits with input_split."
             )
         else:
             listing.skipped.append((match, entry))

@@ -70,8 +70,8 @@ def _agreed(listing: Listing, what: str, span: int | None) -> int | None:
     if len(set(latest.values())) > 1:
         behind, *_, ahead = sorted(latest, key=lambda split: latest[split] or 0)
         raise DataError(
-            f"The input split {behind!r} is behind: its latest {what} is {latest[behind]}, while {ahead!r} has "
-            f"{latest[ahead]}. Wait for its files, or ask for an earlier span."
+            f"The input split {behind!r} is behind: its latest {what} is {latest[behind]}, while "
+            f"{ahead!r} has {latest[ahead]}. Wait for its files, or ask for an earlier span."
         )
     return next(iter(latest.values()))
 

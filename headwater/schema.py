@@ -49,7 +49,7 @@ def merge_into(total: Findings, more: Findings) -> None:
 def infer_kind(evidence: int) -> Kind | None:
     if evidence & ev.NEEDS_TEXT:
         return "bytes"
-    if evidence & ev.FRACTION or evidence & ev.FLOAT and not evidence & ev.INEXACT:
+    if evidence & ev.FRACTION or (evidence & ev.FLOAT and not evidence & ev.INEXACT):
         return "float"
     if evidence & ev.NUMBER:
         return "int64"

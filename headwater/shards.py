@@ -1,6 +1,6 @@
 """Cuts a split's buckets into shards with even row counts, and writes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,27 +50,27 @@ def plan_shards(config: IngestConfig, split: str, buckets: Sequence[Bucket]) -> 
 
 
 def compress_member(member: Member, level: int) -> bytes:
+    is_worth_it = member.bucket.compressed_size < INCOMPRESSIBLE * member.bucket.size
+    return gzip_member(_frames_in_order(member), level if is_worth_it else 0)
+
+
+def _frames_in_order(member: Member) -> Iterator[memoryview]:
     data, starts = member.bucket.load()
-    starts = starts[member.start : member.stop]
-    compressor = gzip_member(
-        level if member.bucket.compressed_size < INCOMPRESSIBLE * member.bucket.size else 0
-    )
-    gathered, parts = np.empty(_GATHER_BYTES, np.uint8), []
+    starts, gathered = starts[member.start : member.stop], np.empty(_GATHER_BYTES, np.uint8)
     while len(starts):
         rows, size = gather_frames(data, starts, gathered)
-        frames = gathered[:size]
-        if not rows:  # This one record is larger than the buffer.
+        if rows:
+            yield gathered[:size].data
+        else:  # This one record is larger than the buffer.
             rows, at = 1, int(starts[0])
-            frames = data[at : at + int.from_bytes(data[at : at + 8].data, "little") + OVERHEAD]
-        parts.append(compressor.compress(frames.data))
+            yield data[at : at + int.from_bytes(data[at : at + 8].data, "little") + OVERHEAD].data
         starts = starts[rows:]
-    return b"".join([*parts, compressor.flush()])
 
 
 def write_shard(folder: str, shard: ShardPlan, members: Iterable[bytes]) -> Shard:
     uri, digest, size = storage.join(folder, shard.path), xxhash.xxh3_128(), 0
     with storage.store_for(uri).create(uri) as file:
-        for data in members if shard.members else [gzip_member(0).flush()]:
+        for data in members if shard.members else [gzip_member([], 0)]:
             file.write(data)
             digest.update(data)
             size += len(data)

@@ -71,7 +71,7 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--memory", metavar="SIZE", help="Memory to use before spilling to disk.  [default: 1GB]")
 @option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.pass_context
-def ingest(context: click.Context, config_file: str | None, as_json: bool, **flags: Any) -> None:
+def ingest(context: click.Context, /, config_file: str | None, as_json: bool, **flags: Any) -> None:
     """Convert INPUT, a file or a folder, to a dataset under OUTPUT."""
     from headwater.api import ingest_config
     from headwater.config import IngestConfig

@@ -31,7 +31,11 @@ def _packed(markers: tuple[str, ...]) -> tuple[Strings, bool]:
 
 def parse_numbers(cells: Strings, marks: str, markers: tuple[str, ...], stop_at_text: bool) -> Numbers:
     """With `stop_at_text`, only `evidence` is of use once it is TEXT."""
-    each, integers, floats = (np.empty(len(cells), kind) for kind in (np.uint32, np.int64, np.float64))
+    each, integers, floats = (
+        np.empty(len(cells), np.uint32),
+        np.empty(len(cells), np.int64),
+        np.empty(len(cells)),
+    )
     allowed = numbers.POINT_MARK * ("." in marks) | numbers.COMMA_MARK * ("," in marks)
     packed, may_be_numbers = _packed(markers)
     evidence = numbers.parse(

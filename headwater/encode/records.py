@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from headwater.encode.arrays import Strings
 from headwater.encode.columns import Column
 from headwater.kernels import example as kernel
 from headwater.kernels.machine import WIDE
+from headwater.scratch import scratch
 
 _KIND_NUMBERS = {None: kernel.NO_KIND, "bytes": kernel.BYTES, "float": kernel.FLOAT, "int64": kernel.INT64}
 
@@ -64,8 +66,9 @@ class Serializer:
         kernel.measure(self._table, named, self._contents, self.offsets)
 
     def write(self, start: int, stop: int) -> Strings:
+        """The rows' bytes, in this thread's scratch buffer."""
         offsets = self.offsets[start : stop + 1] - self.offsets[start]
-        data = np.empty(offsets[-1] + WIDE, np.uint8)
+        data = scratch(int(offsets[-1]) + WIDE)
         kernel.write(self._table, self._keys, self._named, start, self._contents[start:stop], data)
         return Strings(data, offsets)
 
@@ -75,4 +78,4 @@ def ranges(offsets: NDArray[np.int64], most_bytes: int) -> Iterator[tuple[int, i
     parts = -(-int(offsets[-1]) // most_bytes) or 1
     edges = np.searchsorted(offsets, offsets[-1] * np.arange(parts) // parts).tolist()
     edges = sorted({*edges, len(offsets) - 1})
-    return zip(edges, edges[1:], strict=False)
+    return pairwise(edges)

@@ -140,7 +140,7 @@ def _fractions(values: NDArray[Any]) -> Mask:
 
 
 def _float32_changes(whole: NDArray[Any]) -> bool:
-    if not len(whole) or -(2**24) <= whole.min() and whole.max() <= 2**24:
+    if not len(whole) or (whole.min() >= -(2**24) and whole.max() <= 2**24):
         return False
     with np.errstate(invalid="ignore"):
         return any(

@@ -115,7 +115,7 @@ def scan(
         if at + 1 >= size and not at_end:  # The record, or its CR LF, may go on.
             return INCOMPLETE
         end, at = at, _after_line_end(text, at, size)
-        if end == start or (found > 1 or width > 1) and _is_bare(text, start, end, delimiter):
+        if end == start or ((found > 1 or width > 1) and _is_bare(text, start, end, delimiter)):
             counters[BARE_ROWS] += found > 1
         elif problem or found != width:
             counters[RESUME] = at

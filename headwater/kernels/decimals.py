@@ -11,7 +11,7 @@ _GROUP = np.uint64(10**9)
 
 @kernel
 def write_decimals(data: Bytes, scale: int, limbs: OutInts, offsets: OutInts, out: OutBytes) -> None:
-    """Fills `out` from its end. A value is len(limbs) 32-bit words, and takes 10 bytes a word + |scale| + 3."""
+    """Fills `out` from its end. A value of n 32-bit limbs takes up to 10n + |scale| + 3 bytes."""
     at = offsets[-1] = len(out)
     for row in range(len(offsets) - 2, -1, -1):
         negative = carry = load32(data, 4 * len(limbs) * (row + 1) - 4) >> 31

@@ -16,6 +16,11 @@ FIELDS = 9
 
 
 @inline
+def _get(columns: IntTable, column: int, field: int) -> int:
+    return int(load64(columns, 8 * (FIELDS * column + field)))
+
+
+@inline
 def varint_size(value: int) -> int:
     return int(shift_right(640 - 9 * leading_zeros(value | 1), 6))
 
@@ -45,12 +50,12 @@ def put_header(out: OutBytes, at: int, field: int, size: int) -> int:
 @inline
 def _row_values(columns: IntTable, column: int, row: int) -> tuple[int, int, int]:
     """The kind of a row's feature, and the range of its values."""
-    present, splits = columns[column, PRESENT], columns[column, ROW_SPLITS]
+    present, splits = _get(columns, column, PRESENT), _get(columns, column, ROW_SPLITS)
     if present and not load8(present, row):
-        return columns[column, MISSING_KIND], 0, 0
+        return _get(columns, column, MISSING_KIND), 0, 0
     if splits:
-        return columns[column, KIND], load64(splits, 8 * row), load64(splits, 8 * row + 8)
-    return columns[column, KIND], row, row + 1
+        return _get(columns, column, KIND), load64(splits, 8 * row), load64(splits, 8 * row + 8)
+    return _get(columns, column, KIND), row, row + 1
 
 
 @inline
@@ -60,10 +65,10 @@ def _values_size(columns: IntTable, column: int, kind: int, first: int, stop: in
     size = 0
     if kind == INT64:
         while first < stop:
-            size += varint_size(load64(columns[column, VALUES], 8 * first))
+            size += varint_size(load64(_get(columns, column, VALUES), 8 * first))
             first += 1
     else:
-        offsets = columns[column, BYTE_OFFSETS]
+        offsets = _get(columns, column, BYTE_OFFSETS)
         while first < stop:
             size += field_size(load64(offsets, 8 * first + 8) - load64(offsets, 8 * first))
             first += 1
@@ -79,17 +84,17 @@ def _nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
 
 @inline
 def _put_values(out: OutBytes, at: int, columns: IntTable, column: int, first: int, stop: int) -> int:
-    kind, values = columns[column, KIND], columns[column, VALUES]
+    kind, values = _get(columns, column, KIND), _get(columns, column, VALUES)
     if kind == FLOAT:
-        return _put_bytes(out, at, values, 4 * first, 4 * (stop - first), columns[column, VALUES_END])
+        return _put_bytes(out, at, values, 4 * first, 4 * (stop - first), _get(columns, column, VALUES_END))
     while first < stop:
         if kind == INT64:
             at = put_varint(out, at, load64(values, 8 * first))
         else:
-            start = load64(columns[column, BYTE_OFFSETS], 8 * first)
-            size = load64(columns[column, BYTE_OFFSETS], 8 * first + 8) - start
+            start = load64(_get(columns, column, BYTE_OFFSETS), 8 * first)
+            size = load64(_get(columns, column, BYTE_OFFSETS), 8 * first + 8) - start
             at = _put_bytes(
-                out, put_header(out, at, 1, size), values, start, size, columns[column, VALUES_END]
+                out, put_header(out, at, 1, size), values, start, size, _get(columns, column, VALUES_END)
             )
         first += 1
     return at
@@ -111,7 +116,7 @@ def measure(columns: IntTable, named: bool, contents: OutInts, offsets: OutInts)
         for row in range(len(contents)):
             kind, first, stop = _row_values(columns, column, row)
             size = _nested_sizes(kind, _values_size(columns, column, kind, first, stop))[1]
-            contents[row] += field_size(columns[column, KEY_SIZE] + field_size(size)) if named else size
+            contents[row] += field_size(_get(columns, column, KEY_SIZE) + field_size(size)) if named else size
     for row in range(len(contents)):
         offsets[row + 1] = offsets[row] + (field_size(contents[row]) if named else contents[row])
 
@@ -133,9 +138,9 @@ def write(
             values_size = _values_size(columns, column, kind, first, stop)
             list_size, feature_size = _nested_sizes(kind, values_size)
             if named:
-                key_size = columns[column, KEY_SIZE]
+                key_size = _get(columns, column, KEY_SIZE)
                 at = put_header(out, at, 1, key_size + field_size(feature_size))
-                at = _put_bytes(out, at, keys, columns[column, KEY_START], key_size, len(keys))
+                at = _put_bytes(out, at, keys, _get(columns, column, KEY_START), key_size, len(keys))
                 at = put_header(out, at, 2, feature_size)
             if kind:
                 at = put_header(out, at, kind, list_size)

@@ -1,7 +1,16 @@
 """TFRecord frames: a length, its checksum, the payload, and the payload's checksum."""
 
 from headwater.kernels.jit import Bytes, Ints, OutBytes, OutInts, inline, kernel
-from headwater.kernels.machine import copy, crc32c_byte, crc32c_word, load8, load64, store32, store64
+from headwater.kernels.machine import (
+    copy,
+    crc32c_byte,
+    crc32c_word,
+    load8,
+    load64,
+    prefetch,
+    store32,
+    store64,
+)
 
 HEADER, OVERHEAD = 12, 16
 
@@ -59,6 +68,8 @@ def gather_frames(data: Bytes, starts: Ints, out: OutBytes) -> tuple[int, int]:
     """Copies frames that `find_frames` found, while they fit. Returns their count and size."""
     at = 0
     for row in range(len(starts)):
+        for line in range(0, 512, 64):
+            prefetch(data, starts[min(row + 6, len(starts) - 1)] + line)
         size = load64(data, starts[row]) + OVERHEAD
         if at + size > len(out):
             return row, at

@@ -39,4 +39,5 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Marks a step that only kernels call."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(**options)(function))

@@ -104,6 +104,11 @@ def _copy_wide(e: Emitter, target: Any, to: Any, source: Any, start: Any) -> Non
     e.builder.store(chunk, e.pointer(target, to, _WIDE_BYTES, I64(WIDE)), align=1)
 
 
+def _prefetch(e: Emitter, place: Any, offset: Any) -> None:
+    line = e.builder.gep(e.builder.bitcast(place.data, I8.as_pointer()), [offset])  # Harmless out of bounds.
+    e.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+
 def _match(e: Emitter, place: Any, offset: Any, byte: Any) -> Any:
     builder = e.builder
     chunk = builder.load(e.pointer(place, offset, _WIDE_BYTES, I64(WIDE)), align=1)
@@ -122,5 +127,6 @@ swap_bytes = _unary(lambda e, value: e.builder.bswap(value))
 shift_right: Any = intrinsic(lambda _, value, bits: lower(lambda e, a, b: e.builder.lshr(a, b), value, bits))
 copy: Any = intrinsic(lambda _, target, to, source, at, size: lower(_copy, target, to, source, at, size))
 copy_wide: Any = intrinsic(lambda _, target, to, source, at: lower(_copy_wide, target, to, source, at))
+prefetch: Any = intrinsic(lambda _, array, offset: lower(_prefetch, array, offset))
 # Bit i is set where byte i of the next WIDE equals the given one.
 match: Any = intrinsic(lambda _, place, offset, byte: lower(_match, place, offset, byte))

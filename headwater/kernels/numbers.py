@@ -57,7 +57,7 @@ def _is_marker(text: Bytes, start: int, stop: int, markers: Bytes, offsets: Ints
 @inline
 def _exponent(text: Bytes, at: int, stop: int) -> tuple[bool, int]:
     sign = load8(text, at) if at < stop else 0
-    at += sign == _MINUS or sign == _PLUS
+    at += (sign == _MINUS) | (sign == _PLUS)
     value, valid = 0, at < stop
     while at < stop and valid:
         digit = load8(text, at) - _ZERO
@@ -91,7 +91,9 @@ def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, floa
             else:
                 power, lost = power + 1, lost or byte != _ZERO
             count += 1
-        elif not mark and (byte == _POINT and marks & POINT_MARK or byte == _COMMA and marks & COMMA_MARK):
+        elif not mark and (
+            (byte == _POINT and marks & POINT_MARK) or (byte == _COMMA and marks & COMMA_MARK)
+        ):
             mark, mark_at = byte, at
         elif byte == _UNDERSCORE and not mark and (0 < count <= 3 if group_at < 0 else at - group_at == 4):
             group_at = at  # 1_000 is a number, while 2024_01 is a name.
@@ -99,7 +101,7 @@ def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, floa
             break
         at += 1
     whole_stop = min(mark_at, at)
-    if count == 0 or group_at >= 0 and whole_stop - group_at != 4:
+    if count == 0 or (group_at >= 0 and whole_stop - group_at != 4):
         size = stop - first
         if size == 3 and _equals(text, first, stop, _NAN, 0, 32):
             return FLOAT | NAN, 0, np.nan

@@ -31,7 +31,7 @@ class InputChangedError(DataError):
 class Store(ABC):
     @abstractmethod
     def list(self, prefix: str, depth: int | None = None) -> Iterator[Entry]:
-        """The files whose URIs start with `prefix`. Those over `depth` folders further down may be left out."""
+        """The files whose URIs start with `prefix`. Those over `depth` folders down may be left out."""
 
     @abstractmethod
     def stat(self, uri: str) -> Entry | None:

@@ -44,7 +44,7 @@ class _Candidate:
     def _count_title_records(self) -> int:
         first = self.records[0]
         width = Counter(record.width for record in reversed(self.records)).most_common(1)[0][0]
-        if width < 2 or first.width >= width and 2 * self._filled(first) > width:
+        if width < 2 or (first.width >= width and 2 * self._filled(first) > width):
             return 0
         filled = max(map(self._filled, self.records))
         for index, record in enumerate(self.records[: RECORDS // 2]):

@@ -183,5 +183,5 @@ def _bad_record(file: InputFile, scan: Scan, names: list[str], line: int) -> Row
         )
     else:
         cause = "is never closed" if scan.outcome == kernel.UNCLOSED_QUOTE else "is followed by more text"
-        problem = f"a quoted cell {cause}. Double each quote inside a cell, or set quote to '' if quotes are plain text."
+        problem = f"a quoted cell {cause}. Double the quotes in it, or set quote to '' if none is special."
     return RowError(file.uri, line, column, problem)

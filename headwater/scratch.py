@@ -1,0 +1,18 @@
+"""One reusable buffer for each thread, since fresh memory costs more to touch than to fill."""
+
+import threading
+
+import numpy as np
+from numpy.typing import NDArray
+
+_KEPT_BYTES = 64 << 20
+_local = threading.local()
+
+
+def scratch(size: int) -> NDArray[np.uint8]:
+    """Bytes that this thread may use until its next call."""
+    if size > _KEPT_BYTES:
+        return np.empty(size, np.uint8)
+    if not hasattr(_local, "buffer"):
+        _local.buffer = np.empty(_KEPT_BYTES, np.uint8)  # Only the pages that get used take memory.
+    return _local.buffer[:size]

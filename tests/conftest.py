@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# No client may look for real credentials or probe for a metadata server.
+os.environ.update(
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testkey",
+    AWS_SECRET_ACCESS_KEY="testsecret",
+    TF_CPP_MIN_LOG_LEVEL="3",
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def convert(tmp_path_factory):
+    """Ingests files made from text, bytes or Arrow tables into one unshuffled split, by default."""
+    from oracles import write_files
+
+    import headwater
+
+    def run(content, name=None, **options):
+        folder = tmp_path_factory.mktemp("case")
+        write_files(folder / "in", content, name)
+        if not {"split", "input_split", "split_by", "shuffle"} & set(options):
+            options |= {"split": {"all": 1}, "shuffle": False}
+        return headwater.ingest(folder / "in", folder / "out", **options)
+
+    return run
+
+
+@pytest.fixture
+def small_units(monkeypatch):
+    """Makes a few kilobytes take the paths of a large input: many units and many buckets."""
+    monkeypatch.setattr("headwater.plan.MIN_WEIGHT", 1)
