@@ -1,5 +1,6 @@
 """The `headwater` command. Nothing heavy is imported until a subcommand runs."""
 
+import gc
 import sys
 from importlib.metadata import entry_points
 
@@ -29,8 +30,11 @@ def headwater() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # Collecting while the libraries load is slow, and finds nothing.
     try:
         headwater(prog_name="headwater")
     except HeadwaterError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # Nor need the interpreter look for cycles as it exits.

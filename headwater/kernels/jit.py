@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args
 import numba
 import numpy as np
 from numba import types
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,13 +26,20 @@ _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing all that Numba can compile, which takes half a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return self._load_overload(sig, target_context)  # type: ignore[attr-defined,unused-ignore]
+
+
 def kernel(function: F) -> F:
     """Compiles a function for the one signature that its annotations give, and caches it on disk."""
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or get_args(hint)[1] for hint in hints)
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     compiled.compile(signature)
     compiled.disable_compile()
     return cast(F, compiled)
@@ -39,5 +47,5 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Marks a step that only kernels call."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(F, numba.njit(**options)(function))
