@@ -5,13 +5,15 @@ PYTHON ?= python3
 UV := $(VENV)/uv/bin/uv
 TFX := $(VENV)/tfx
 LATEST := $(VENV)/latest
+SERVERS := $(patsubst %,$(VENV)/servers/%/.installed,minio gcs)
 PYTEST := -m pytest -q $(PYTEST_ARGS)
 
 # Keep cloud clients that TFX imports from probing for a metadata server.
 export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
+export HEADWATER_TEST_SERVERS := $(abspath $(VENV)/servers)
 
-.PHONY: help demo test lint format benchmark environments clean
+.PHONY: help demo test lint format benchmark environments servers clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-14s%s\n", $$1, $$2 }' Makefile
@@ -19,10 +21,10 @@ help: ## List the targets
 demo: $(TFX)/.ready ## Run the TFX pipeline on a year of New York flights
 	@$(TFX)/bin/python examples/demo.py
 
-test: lint environments ## Lint, then run every test; PYTEST_ARGS="-k csv" goes to pytest
+test: lint environments servers ## Lint, then run every test; PYTEST_ARGS="-k csv" goes to pytest
 	@UV=$(abspath $(UV)) $(PYTHON) scripts/side_by_side.py \
-	  '$(TFX)/bin/python $(PYTEST) tests/engine tests/tfx' \
-	  '$(LATEST)/bin/python $(PYTEST) tests/engine tests/install'
+	  '$(TFX)/bin/python $(PYTEST) tests/engine tests/stores tests/tfx' \
+	  '$(LATEST)/bin/python $(PYTEST) tests/engine tests/stores tests/install'
 
 lint: $(LATEST)/.ready ## Check style, types and the direction of imports
 	@scripts/lint.sh $(LATEST)
@@ -31,10 +33,12 @@ format: $(LATEST)/.ready ## Apply ruff's fixes and formatting
 	$(LATEST)/bin/ruff check --fix-only .
 	$(LATEST)/bin/ruff format .
 
-benchmark: $(TFX)/.ready ## Time Headwater and its peers; SUITES="headline" picks suites
+benchmark: $(TFX)/.ready servers ## Time Headwater and its peers; SUITES="headline" picks suites
 	@$(TFX)/bin/python -m benchmarks $(SUITES)
 
 environments: $(TFX)/.ready $(LATEST)/.ready ## Create or update both environments
+
+servers: $(SERVERS) ## Install the servers that tests and benchmarks start; needs micromamba
 
 clean: ## Remove build output, benchmark data and caches, but not the environments
 	rm -rf build dist *.egg-info .hypothesis .*_cache
@@ -45,4 +49,8 @@ $(UV):
 
 $(VENV)/%/.ready: pyproject.toml setup.py scripts/environment.py $(wildcard requirements/*.txt) | $(UV)
 	@$(PYTHON) scripts/environment.py $* $(@D) --uv $(UV)
+	@touch $@
+
+$(VENV)/servers/%/.installed: scripts/servers.py | $(UV)
+	@$(PYTHON) scripts/servers.py $* $(@D) --uv $(UV)
 	@touch $@

@@ -2,6 +2,8 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from servers.gcs import gcs_bucket
+from servers.minio import minio_bucket
 
 # No client may look for real credentials or probe for a metadata server.
 os.environ.update(
@@ -44,3 +46,27 @@ def convert(tmp_path_factory):
 def small_units(monkeypatch):
     """Makes a few kilobytes take the paths of a large input: many units and many buckets."""
     monkeypatch.setattr("headwater.plan.MIN_WEIGHT", 1)
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    with minio_bucket() as bucket:
+        yield bucket
+
+
+@pytest.fixture(scope="session")
+def gcs_server():
+    with gcs_bucket() as bucket:
+        yield bucket
+
+
+@pytest.fixture(scope="session")
+def minio(minio_server):
+    """The URI of a bucket that all tests share. `minio_server` reads and writes it without Headwater."""
+    return minio_server.uri
+
+
+@pytest.fixture(scope="session")
+def gcs(gcs_server):
+    """The URI of a bucket that all tests share. `gcs_server` reads and writes it without Headwater."""
+    return gcs_server.uri
