@@ -1,10 +1,13 @@
 """The driver for one machine: a pool of threads, within a memory budget."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
+from threading import Semaphore
+from typing import Any
 
+from headwater import storage
 from headwater.blocks import LocalBlockStore
 from headwater.buckets import collect_buckets, divide
 from headwater.config import IngestConfig
@@ -27,15 +30,18 @@ _EARLY_SHARE = 0.25  # Until this share of the units is spent, starting again be
 def run(job: Job, folder: str, progress: Progress) -> Result:
     memory = job.config.memory or default_memory()
     workers = max(1, min(job.config.workers or usable_cores(), memory // _WORKER_MEMORY))
-    plan = make_plan(job, workers)
+    # While some threads wait for an object store, as many others encode.
+    is_remote = any(storage.store_for(file.uri).remote for file in job.inputs)
+    readers = max(workers, min(2 * workers, memory // (2 * _WORKER_MEMORY))) if is_remote else workers
+    plan = make_plan(job, readers)
     schema, settled, early_units = plan.guess, False, int(_EARLY_SHARE * len(plan.units))
     while True:
-        with closing(LocalBlockStore(memory - workers * _WORKER_MEMORY)) as blocks:
+        with closing(LocalBlockStore(memory - readers * _WORKER_MEMORY)) as blocks:
             tally = _encode(
-                plan, Attempt(plan.source, schema, blocks, settled), workers, early_units, progress
+                plan, Attempt(plan.source, schema, blocks, settled), workers, readers, early_units, progress
             )
             if len(tally.runs) < len(plan.units):
-                early_units -= len(tally.runs) + workers
+                early_units -= len(tally.runs) + readers
                 merge_into(tally.findings, schema.findings)
                 schema = Schema(tally.findings, schema.fixed)
                 continue
@@ -46,18 +52,28 @@ def run(job: Job, folder: str, progress: Progress) -> Result:
             del tally  # Its records must go before the next pass makes its own.
 
 
-def _encode(plan: Plan, attempt: Attempt, workers: int, early_units: int, progress: Progress) -> Tally:
+def _encode(
+    plan: Plan, attempt: Attempt, workers: int, readers: int, early_units: int, progress: Progress
+) -> Tally:
     """Stops short if one of the first `early_units` disproves the schema."""
     heavy = {unit.index for unit in plan.units if unit.weight > 2 * MAX_WEIGHT or len(plan.units) < workers}
     # A file that cannot be cut is read by one thread, so the others help to encode it.
     helpers = partial(ordered_map, workers=-(-workers // max(len(heavy), 1)))
 
+    cores = Semaphore(workers)
+
+    def in_turn(encode: Callable[[Any], Any], chunks: Iterable[Any]) -> Iterator[Any]:
+        for chunk in chunks:
+            with cores:
+                encoded = encode(chunk)
+            yield encoded
+
     def process(unit: Unit) -> Outcome:
-        return attempt.process(unit, helpers if unit.index in heavy else map)
+        return attempt.process(unit, helpers if unit.index in heavy else in_turn)
 
     tally = Tally()
     progress.start("Encoding", sum(unit.weight for unit in plan.units))
-    with closing(ordered_map(process, plan.units, workers)) as outcomes:
+    with closing(ordered_map(process, plan.units, readers)) as outcomes:
         try:
             for unit, outcome in zip(plan.units, outcomes, strict=True):
                 tally.add(unit, outcome, process)

@@ -1,22 +1,52 @@
 """Parquet, a row group or more at a time."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
-from headwater.storage import open_entry
+from headwater.sources.streams import is_gzip, open_bytes
+from headwater.storage import store_for
+from headwater.storage.files import EntryFile
 
 _BATCH_BYTES, _BATCH_CELLS, _SAMPLE_ROWS = 8 << 20, 1 << 20, 4096
+_LEAST_REQUEST_BYTES, _MOST_REQUEST_BYTES = 8 << 20, 64 << 20
 
 
-def _open(file: InputFile) -> pq.ParquetFile:
+def _seekable(file: InputFile) -> Any:
+    stream = open_bytes(file)
+    if isinstance(stream, EntryFile):
+        return stream
+    inflated = tempfile.SpooledTemporaryFile(_MOST_REQUEST_BYTES)  # noqa: SIM115 (closed with its reader)
+    shutil.copyfileobj(stream, inflated, _LEAST_REQUEST_BYTES)
+    return inflated
+
+
+def _byte_range(group: pq.RowGroupMetaData) -> tuple[int, int]:
+    starts, stops = [], []
+    for column in map(group.column, range(group.num_columns)):
+        starts.append(column.dictionary_page_offset or column.data_page_offset)
+        stops.append(starts[-1] + column.total_compressed_size)
+    return min(starts, default=0), max(stops, default=0)
+
+
+def _fetch_group(stream: Any, file: InputFile, metadata: pq.FileMetaData, group: int, last: int) -> None:
+    """One request for a remote row group, and the small ones up to `last`, instead of one for each column."""
+    if isinstance(stream, EntryFile) and store_for(file.uri).remote:
+        start, stop = _byte_range(metadata.row_group(group))
+        if not stream.holds(start, stop) and 0 < stop - start <= _MOST_REQUEST_BYTES:
+            end = _byte_range(metadata.row_group(last))[1]
+            stream.hold(start, max(stop, min(start + _LEAST_REQUEST_BYTES, end)))
+
+
+def _open(stream: Any) -> pq.ParquetFile:
     # Spark's int96 times can lie outside the range of nanoseconds, Arrow's default for them.
-    return pq.ParquetFile(
-        open_entry(file.entry), buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
-    )
+    return pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
 
 def _tables(parquet: pq.ParquetFile, group: int, most_rows: int) -> Iterator[pa.Table]:
@@ -29,7 +59,9 @@ def _tables(parquet: pq.ParquetFile, group: int, most_rows: int) -> Iterator[pa.
 
 class ParquetSource(Source):
     def cut(self, file: InputFile, parts: int) -> list[Piece]:
-        metadata = _open(file).metadata
+        if is_gzip(file):
+            return [Piece(file)]
+        metadata = _open(_seekable(file)).metadata
         pieces, total, passed = [], max(metadata.num_rows, 1), 0
         placed = []
         for group in range(metadata.num_row_groups):
@@ -42,14 +74,20 @@ class ParquetSource(Source):
         return pieces or [Piece(file)]
 
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
-        parquet = _open(piece.file)
-        for group in range(parquet.num_row_groups)[piece.start : piece.stop]:
+        parquet = _open(stream := _seekable(piece.file))
+        groups = range(parquet.num_row_groups)[piece.start : piece.stop]
+        for group in groups:
+            _fetch_group(stream, piece.file, parquet.metadata, group, groups[-1])
             yield from map(Batch, _tables(parquet, group, _BATCH_CELLS))
         if not parquet.metadata.num_rows:
             yield Batch(parquet.schema_arrow.empty_table())
 
     def sample(self, file: InputFile) -> Sample:
-        parquet = _open(file)
+        parquet = _open(stream := _seekable(file))
         groups = sorted({0, parquet.num_row_groups - 1}) if parquet.metadata.num_rows else []
-        tables = [table for group in groups if (table := next(_tables(parquet, group, _SAMPLE_ROWS), None))]
+        tables: list[pa.Table] = []
+        for group in groups:
+            if parquet.metadata.row_group(group).total_byte_size <= _LEAST_REQUEST_BYTES:
+                _fetch_group(stream, file, parquet.metadata, group, group)
+            tables += filter(None, islice(_tables(parquet, group, _SAMPLE_ROWS), 1))
         return Sample(tables, sum(map(len, tables)) / max(parquet.metadata.num_rows, 1))

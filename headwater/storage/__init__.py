@@ -1,16 +1,29 @@
 """Files behind one interface, wherever they are kept."""
 
-import io
 import os
 import re
+from functools import cache
 
 from headwater.errors import UsageError
 from headwater.storage.base import Entry, Store
+from headwater.storage.files import EntryFile, FetchedEntry
 from headwater.storage.local import LocalStore
+from headwater.storage.objects import ObjectStore
 
-__all__ = ["Entry", "Store", "join", "normalize", "open_entry", "read_whole", "store_for"]
+__all__ = [
+    "Entry",
+    "ObjectStore",
+    "Store",
+    "fetch",
+    "join",
+    "normalize",
+    "open_entry",
+    "read_whole",
+    "store_for",
+]
 
 _LOCAL = LocalStore()
+_CREDENTIALS = re.compile(r"^[^/]*[:@]|\?.*(credential|key|password|secret|sig|token)[\w-]*=", re.IGNORECASE)
 
 
 def _scheme(uri: str) -> str | None:
@@ -18,10 +31,22 @@ def _scheme(uri: str) -> str | None:
     return match[1].lower() if match else None
 
 
+@cache
+def _object_store(scheme: str) -> Store:
+    if scheme == "s3":
+        from headwater.storage.s3 import S3Store
+
+        return S3Store()
+    if scheme == "gs":
+        from headwater.storage.gcs import GcsStore
+
+        return GcsStore()
+    raise UsageError(f"Cannot open {scheme}:// locations. Give a local path, or an s3:// or gs:// URI.")
+
+
 def store_for(uri: str) -> Store:
-    if scheme := _scheme(uri):
-        raise UsageError(f"Cannot open {scheme}:// locations. Give a local path.")
-    return _LOCAL
+    scheme = _scheme(uri)
+    return _object_store(scheme) if scheme else _LOCAL
 
 
 def normalize(location: str | os.PathLike[str]) -> str:
@@ -29,7 +54,17 @@ def normalize(location: str | os.PathLike[str]) -> str:
     text = os.fspath(location).removeprefix("file://")
     if not text:
         raise UsageError("A location cannot be empty. Write . for the current folder.")
-    return text.rstrip("/") if _scheme(text) else os.path.abspath(os.path.expanduser(text))
+    if not (scheme := _scheme(text)):
+        return os.path.abspath(os.path.expanduser(text))
+    rest = text.partition("://")[2].rstrip("/")
+    if _CREDENTIALS.search(rest):
+        raise UsageError(
+            f"A location cannot hold credentials or a port. Write {scheme}://bucket/path, and set "
+            "credentials and endpoints in the environment, as docs/storage.md describes."
+        )
+    if not rest or rest.startswith("/"):
+        raise UsageError(f"The location names no bucket. Write {scheme}://bucket/path.")
+    return f"{scheme}://{rest}"
 
 
 def join(uri: str, *names: str) -> str:
@@ -43,40 +78,11 @@ def read_whole(uri: str) -> bytes | None:
     return None if entry is None else store.read(entry, 0, entry.size)
 
 
-class _EntryFile(io.RawIOBase):
-    def __init__(self, entry: Entry) -> None:
-        self._entry, self._store, self._position = entry, store_for(entry.uri), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = (0, self._position, self._entry.size)[whence] + offset
-        if position < 0:
-            raise OSError("cannot seek before the start of the file")
-        self._position = position
-        return position
-
-    def read(self, size: int | None = -1) -> bytes:
-        start, end = self._position, self._entry.size
-        stop = end if size is None or size < 0 else min(start + size, end)
-        if stop <= start:
-            return b""
-        self._position = stop
-        return self._store.read(self._entry, start, stop)
-
-    def readall(self) -> bytes:
-        return self.read()
-
-    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+def fetch(entry: Entry) -> FetchedEntry:
+    data = store_for(entry.uri).read(entry, 0, entry.size)
+    return FetchedEntry(entry.uri, entry.size, entry.revision, data)
 
 
-def open_entry(entry: Entry) -> io.RawIOBase:
+def open_entry(entry: Entry) -> EntryFile:
     """A seekable, unbuffered file that reads the listed revision or fails."""
-    return _EntryFile(entry)
+    return EntryFile(entry, store_for(entry.uri))

@@ -29,6 +29,8 @@ class InputChangedError(DataError):
 
 
 class Store(ABC):
+    remote = False  # Whether every request waits for a network.
+
     @abstractmethod
     def list(self, prefix: str, depth: int | None = None) -> Iterator[Entry]:
         """The files whose URIs start with `prefix`. Those over `depth` folders down may be left out."""

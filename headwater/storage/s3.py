@@ -1,0 +1,169 @@
+"""Amazon S3, and stores that speak its protocol."""
+
+import base64
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from headwater.errors import StorageError
+from headwater.storage.base import Entry, InputChangedError
+from headwater.storage.objects import CONNECTIONS, ObjectStore, split
+
+_ATTEMPTS = 5
+_CUT_BODY = (exceptions.IncompleteReadError, exceptions.ResponseStreamingError, exceptions.ReadTimeoutError)
+_CREDENTIALS = "Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what they may do."
+
+
+def _where(uri: str) -> dict[str, str]:
+    return dict(zip(("Bucket", "Key"), split(uri), strict=True))
+
+
+def _status(error: Any) -> int:
+    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+
+
+def _body(data: bytes) -> dict[str, Any]:
+    return {"Body": data, "ChecksumCRC32": base64.b64encode(zlib.crc32(data).to_bytes(4, "big")).decode()}
+
+
+def _cause(error: Exception) -> str:
+    """The client's and the server's own words are left out where they can quote a request's headers."""
+    if isinstance(error, exceptions.ClientError):
+        code, status = error.response.get("Error", {}).get("Code"), _status(error)
+        if code == "NoSuchBucket":
+            return "the bucket does not exist. Check its name, and AWS_ENDPOINT_URL."
+        if status in (400, 401, 403):
+            return f"access was denied or the request refused ({code}). {_CREDENTIALS}"
+        return f"the store answered {status} ({code})."
+    if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
+        return f"no complete credentials were found. {_CREDENTIALS}"
+    if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
+        return f"the connection failed ({type(error).__name__}). Check the network, and AWS_ENDPOINT_URL."
+    if isinstance(error, exceptions.ParamValidationError):
+        return "that is not a valid bucket name and key."
+    return f"the client failed ({type(error).__name__}). {_CREDENTIALS}"
+
+
+class _MultipartUpload:
+    concurrency = 4
+
+    def __init__(self, client: Any, uri: str) -> None:
+        started = client.create_multipart_upload(**_where(uri), ChecksumAlgorithm="CRC32")
+        self._client, self._upload = client, _where(uri) | {"UploadId": started["UploadId"]}
+        self._parts: list[dict[str, Any]] = []
+
+    def send(self, number: int, data: bytes) -> None:
+        body = _body(data)
+        tag = self._client.upload_part(**self._upload, PartNumber=number, **body)["ETag"]
+        self._parts.append({"PartNumber": number, "ETag": tag, "ChecksumCRC32": body["ChecksumCRC32"]})
+
+    def finish(self) -> None:
+        parts = sorted(self._parts, key=lambda part: part["PartNumber"])
+        self._client.complete_multipart_upload(**self._upload, MultipartUpload={"Parts": parts})
+
+    def abort(self) -> None:
+        self._client.abort_multipart_upload(**self._upload)
+
+
+class S3Store(ObjectStore):
+    settings = (
+        "AWS_ENDPOINT_URL",
+        "AWS_ENDPOINT_URL_S3",
+        "AWS_PROFILE",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+    )
+
+    def _connect(self) -> Any:
+        config = Config(
+            max_pool_connections=CONNECTIONS,
+            connect_timeout=10,
+            retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
+            # Every body carries a CRC32, which costs far less than the signature's SHA-256.
+            s3={"payload_signing_enabled": False},
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        try:
+            return boto3.Session().client("s3", config=config)
+        except ValueError:
+            raise StorageError("Cannot reach S3: AWS_ENDPOINT_URL or the region is not valid.") from None
+
+    @contextmanager
+    def _reporting(self, action: str, uri: str) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+            raise StorageError(f"Cannot {action} {uri}: {_cause(error)}") from None
+
+    def _objects(self, prefix: str, recursive: bool) -> Iterator[Entry]:
+        bucket, key = split(prefix)
+        level = {} if recursive else {"Delimiter": "/"}
+        for page in self.client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key, **level):
+            for item in page.get("Contents", ()):
+                yield Entry(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"].strip('"'))
+
+    def _head(self, uri: str) -> Entry | None:
+        try:
+            head = self.client.head_object(**_where(uri))
+        except exceptions.ClientError as error:
+            if _status(error) == 404:
+                return None
+            # A reply to HEAD gives no reason, and is 403 for a folder that may only be listed.
+            if _status(error) == 403 and next(self._objects(f"{uri}/", recursive=True), None):
+                return None
+            raise
+        return Entry(uri, head["ContentLength"], head["ETag"].strip('"'))
+
+    def _get(self, entry: Entry, start: int, stop: int, attempt: int = 1) -> bytes:
+        try:
+            reply = self.client.get_object(
+                **_where(entry.uri), Range=f"bytes={start}-{stop - 1}", IfMatch=f'"{entry.revision}"'
+            )
+        except exceptions.ClientError as error:
+            if _status(error) in (404, 412, 416):
+                raise InputChangedError.of(entry) from None
+            raise
+        if reply["ETag"].strip('"') != entry.revision:
+            reply["Body"].close()
+            raise InputChangedError.of(entry)
+        try:
+            return reply["Body"].read()
+        except _CUT_BODY:  # The client's own retries end once the headers have arrived.
+            if attempt == _ATTEMPTS:
+                raise
+        time.sleep(0.05 * 2**attempt)
+        return self._get(entry, start, stop, attempt + 1)
+
+    def fingerprint(self, entry: Entry) -> str:
+        return f"etag:{entry.revision}"
+
+    def _put(self, uri: str, data: bytes, **condition: str) -> None:
+        self.client.put_object(**_where(uri), **_body(data), **condition)
+
+    def swap(self, uri: str, data: bytes, expected: Entry | None, attempt: int = 1) -> bool:
+        condition = {"IfMatch": f'"{expected.revision}"'} if expected else {"IfNoneMatch": "*"}
+        with self._reporting("write", uri):
+            try:
+                self._put(uri, data, **condition)
+                return True
+            except exceptions.ClientError as error:
+                if _status(error) == 412 or (expected and _status(error) == 404):
+                    return False
+                if _status(error) != 409 or attempt == _ATTEMPTS:  # 409: another write is under way.
+                    raise
+        time.sleep(0.05 * 2**attempt)
+        return self.swap(uri, data, expected, attempt + 1)
+
+    def _begin_upload(self, uri: str) -> _MultipartUpload:
+        return _MultipartUpload(self.client, uri)
+
+    def _delete(self, entry: Entry) -> None:
+        self.client.delete_object(**_where(entry.uri))
