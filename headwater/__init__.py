@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headwater.api import ingest, open
+    from headwater.api import backfill, dry_run, ingest, open
     from headwater.dataset import Dataset
     from headwater.errors import DataError, HeadwaterError, UsageError
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "Dataset", "HeadwaterError", "UsageError", "ingest", "open"]
+__all__ = ["DataError", "Dataset", "HeadwaterError", "UsageError", "backfill", "dry_run", "ingest", "open"]
 
 _HOMES = {
     "DataError": "errors",
     "Dataset": "dataset",
     "HeadwaterError": "errors",
     "UsageError": "errors",
+    "backfill": "api",
+    "dry_run": "api",
     "ingest": "api",
     "open": "api",
 }

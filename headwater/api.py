@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from headwater import storage
@@ -9,23 +10,58 @@ from headwater.config import IngestConfig
 from headwater.dataset import Dataset
 from headwater.errors import DataError, UsageError
 from headwater.progress import progress_bar
-from headwater.resolve import resolve
-from headwater.run import publish
+from headwater.resolve import resolve_backfill
+from headwater.run import look_up, publish
+
+Location = str | os.PathLike[str]
 
 
-def ingest(input: str | os.PathLike[str], output: str | os.PathLike[str], **options: Any) -> Dataset:
+def ingest(input: Location, output: Location, **options: Any) -> Dataset:
     """Converts `input` to a dataset under the root `output`. docs/options.md lists the options."""
-    return ingest_config(IngestConfig.parse({"input": input, "output": output, **options}))
+    if options.get("backfill"):
+        raise UsageError("A backfill makes one dataset for each span. Call headwater.backfill for it.")
+    (dataset,) = ingest_each(IngestConfig.parse({"input": input, "output": output, **options}))
+    return dataset
 
 
-def ingest_config(config: IngestConfig) -> Dataset:
+def backfill(input: Location, output: Location, spans: str = "all", **options: Any) -> list[Dataset]:
+    """One dataset for each span in a range such as "3..7". Those that are finished are reused."""
+    return list(
+        ingest_each(IngestConfig.parse({"input": input, "output": output, "backfill": spans, **options}))
+    )
+
+
+def dry_run(input: Location, output: Location | None = None, **options: Any) -> list[dict[str, Any]]:
+    """What each dataset of an ingest or a backfill would be made of. Nothing is written."""
+    return list(preview_each(IngestConfig.parse({"input": input, "output": output, **options})))
+
+
+def ingest_each(config: IngestConfig) -> Iterator[Dataset]:
     if config.output is None:
         raise UsageError("Give an output: the folder that is to hold the dataset.")
-    with progress_bar(shown=sys.stderr is not None and sys.stderr.isatty()) as progress:
-        return publish(resolve(config), storage.normalize(config.output), progress)
+    for job in resolve_backfill(config):
+        with progress_bar(shown=sys.stderr is not None and sys.stderr.isatty()) as progress:
+            dataset = publish(job, storage.normalize(config.output), progress)
+        yield dataset
 
 
-def open(uri: str | os.PathLike[str]) -> Dataset:
+def preview_each(config: IngestConfig) -> Iterator[dict[str, Any]]:
+    for resolved in resolve_backfill(config):
+        job, found = look_up(resolved, resolved.config.output) if resolved.config.output else (resolved, None)
+        yield {
+            "span": job.span,
+            "version": job.version,
+            "spans": list(job.spans),
+            "format": job.format,
+            "inputs": [{"uri": file.uri, "size": file.size, "split": file.split} for file in job.inputs],
+            "bytes": sum(file.size for file in job.inputs),
+            "skipped": list(job.skipped),
+            "reused": found is not None,
+            "uri": found and found.uri,
+        }
+
+
+def open(uri: Location) -> Dataset:
     """The dataset in the folder `uri`."""
     folder = storage.normalize(uri)
     if dataset := Dataset.find(folder):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from headwater.ranges import span_range, to_span, value_ranges
 from headwater.settings import Location, Names, Settings, Size
 
 DEFAULT_SPLIT = {"train": 2, "eval": 1}
@@ -14,7 +15,19 @@ NULL_MARKERS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "Null", "Non
 
 # These decide where and how fast a dataset is written, or which files are read, but not what
 # becomes of them. Every other option is part of the dataset's id.
-_OUTSIDE_IDENTITY = {"output", "workers", "memory", "statistics", "span"}
+_OUTSIDE_IDENTITY = {
+    "output",
+    "workers",
+    "memory",
+    "statistics",
+    "schema",
+    "inherit",
+    "span",
+    "window",
+    "first_span",
+    "backfill",
+    "marker",
+}
 
 _TYPE_SYNONYMS = {
     "int64": "int",
@@ -22,6 +35,7 @@ _TYPE_SYNONYMS = {
     "float32": "float",
     "string": "text",
     "str": "text",
+    "datetime": "timestamp",
     "bytes": "text",
 }
 
@@ -38,8 +52,11 @@ def _type_name(name: Any) -> Any:
 
 
 SplitName = Annotated[str, AfterValidator(_check_split_name)]
-DeclaredType = Annotated[Literal["int", "float", "text"], BeforeValidator(_type_name)]
+DeclaredType = Annotated[
+    Literal["int", "float", "text", "timestamp", "date", "time"], BeforeValidator(_type_name)
+]
 Positive = Annotated[int, Field(gt=0)]
+Span = Annotated[int, BeforeValidator(to_span), Field(ge=0)]
 
 
 class IngestConfig(Settings):
@@ -50,11 +67,16 @@ class IngestConfig(Settings):
     format: str | None = None
     pattern: Annotated[str, Field(min_length=1)] | None = None
     input_split: dict[SplitName, Annotated[str, Field(min_length=1)]] = {}
-    span: Annotated[int, Field(ge=0)] | None = None
+    span: Span | None = None
+    window: Positive | Literal["all"] = 1
+    first_span: Span = 0
+    backfill: str | None = None
+    marker: Annotated[str, Field(min_length=1)] | None = None
     allow_empty: bool = False
 
     split: Annotated[dict[SplitName, Positive], Field(min_length=1)] | None = None
     split_by: Names = []
+    split_range: dict[SplitName, str] = {}
     feature_order: Literal["tfx", "bytewise"] = "tfx"
     shuffle: bool = True
     seed: int = 0
@@ -64,6 +86,9 @@ class IngestConfig(Settings):
     compression: Annotated[int, Field(ge=0, le=9)] = 1
 
     types: dict[str, DeclaredType] = {}
+    schema_file: Location | None = Field(None, alias="schema")
+    inherit: bool = True
+    time_format: str | None = None
     missing: Literal["empty", "no-kind"] | None = None
 
     delimiter: str | None = None
@@ -95,12 +120,28 @@ class IngestConfig(Settings):
             raise ValueError(f"{name!r} is not an encoding. Try utf-8, utf-16 or cp1252") from None
         return codecs.lookup(name).name.removesuffix("-sig")
 
+    @field_validator("backfill")
+    @classmethod
+    def _readable_spans(cls, text: str | None) -> str | None:
+        span_range(text or "all")
+        return text
+
+    @field_validator("split_range")
+    @classmethod
+    def _readable_ranges(cls, ranges: dict[str, str]) -> dict[str, str]:
+        value_ranges(list(ranges.values()))
+        return ranges
+
     @model_validator(mode="after")
     def _options_agree(self) -> "IngestConfig":
         if self.pattern and self.input_split:
             raise ValueError("Give either pattern or input_split, not both.")
-        if self.split and len(self.input_split) > 1:
-            raise ValueError("Several input splits are passed through as they are, so leave out split.")
+        if self.backfill and self.span is not None:
+            raise ValueError("Give either span or backfill, not both.")
+        if self.split_range and (self.split or len(self.split_by) != 1):
+            raise ValueError("split_range takes the place of split, and needs one column in split_by.")
+        if (self.split or self.split_range) and len(self.input_split) > 1:
+            raise ValueError("Several input splits are passed through as they are, so they cannot be split.")
         if self.split_by and self.passes_splits_through:
             raise ValueError("Input splits are passed through as they are, so leave out split_by.")
         if sum((self.split or {}).values()) > MAX_HASH_BUCKETS:
@@ -111,7 +152,7 @@ class IngestConfig(Settings):
 
     @property
     def passes_splits_through(self) -> bool:
-        return bool(self.input_split) and self.split is None
+        return bool(self.input_split) and not self.split and not self.split_range
 
     @property
     def hash_buckets(self) -> dict[str, int]:
@@ -119,10 +160,10 @@ class IngestConfig(Settings):
 
     @property
     def split_names(self) -> list[str]:
-        return list(self.input_split if self.passes_splits_through else self.hash_buckets)
+        return list(self.input_split if self.passes_splits_through else self.split_range or self.hash_buckets)
 
     def identity(self) -> dict[str, Any]:
         """The settings that change the output."""
-        settings = self.model_dump(mode="json", exclude=_OUTSIDE_IDENTITY, exclude_defaults=True)
+        settings = {name: value for name, value in self.dump().items() if name not in _OUTSIDE_IDENTITY}
         # The order of the splits decides who owns which buckets, and JSON objects have none.
         return {**settings, "split": self.hash_buckets, "split_names": self.split_names}

@@ -22,9 +22,22 @@ class Listing:
     root: str
     matches: dict[str | None, list[tuple[Match, Entry]]] = field(default_factory=dict)
     skipped: list[tuple[Match, Entry]] = field(default_factory=list)
+    patterns: dict[str | None, Pattern] = field(default_factory=dict)
+    marked: set[str | tuple[int, int | None]] = field(default_factory=set)  # Folders, or spans with versions.
 
     def path(self, entry: Entry) -> str:
         return entry.uri[len(storage.join(self.root, "")) :]
+
+    def is_marked(self, match: Match, entry: Entry, split: str | None) -> bool:
+        """Whether a marker names the file's span, or lies in its folder or one above it within the span."""
+        folders = self.path(entry).split("/")[:-1]
+        top = self.patterns[split].span_depth if self.patterns else 0
+        above = ("/".join(folders[:depth]) for depth in range(top, len(folders) + 1))
+        return not self.marked.isdisjoint([match[:2], (match.span, None), *above])
+
+
+def is_spanned(config: IngestConfig) -> bool:
+    return any(pattern.placeholders for pattern in patterns_of(config).values())
 
 
 def patterns_of(config: IngestConfig) -> dict[str | None, Pattern]:
@@ -40,18 +53,21 @@ def patterns_of(config: IngestConfig) -> dict[str | None, Pattern]:
 def list_input(config: IngestConfig) -> Listing:
     root, patterns = config.input, patterns_of(config)
     store = storage.store_for(root)
-    if not patterns and (entry := store.stat(root)):
+    if not patterns and not config.marker and (entry := store.stat(root)):
         return Listing(root.rpartition("/")[0], {None: [(_NO_SPAN, entry)]})
 
-    prefix = commonprefix([pattern.prefix for pattern in patterns.values()])  # noqa: RUF071
-    depths = [
-        None if it.depth is None else it.depth + it.prefix[len(prefix) :].count("/")
-        for it in patterns.values()
-    ]
+    marker = Pattern(config.marker) if config.marker else None
+    listed = [*patterns.values(), *([marker] if marker and marker.placeholders else [])]
+    prefix = commonprefix([pattern.prefix for pattern in listed])  # noqa: RUF071
+    if marker and not is_spanned(config):
+        prefix = ""  # The marker may lie above the pattern's folder.
+    depths = [None if it.depth is None else it.depth + it.prefix[len(prefix) :].count("/") for it in listed]
     depth = None if not depths or None in depths else max(it or 0 for it in depths)
     entries = sorted(store.list(storage.join(root, prefix), depth), key=lambda entry: entry.uri)
 
-    listing = Listing(root)
+    listing = Listing(root, patterns=patterns)
+    if marker:
+        entries = _take_markers(listing, marker, entries)
     for split, pattern in patterns.items() or [(None, None)]:
         found = listing.matches[split] = []
         for entry in entries:
@@ -64,6 +80,24 @@ def list_input(config: IngestConfig) -> Listing:
         if not listing.matches[split]:
             raise _nothing_found(listing, pattern, entries)
     return listing
+
+
+def _take_markers(listing: Listing, marker: Pattern, entries: list[Entry]) -> list[Entry]:
+    """Notes the completion markers, and returns the other entries."""
+    if not marker.placeholders and any(
+        it.span_depth > it.text.count("/") for it in listing.patterns.values()
+    ):
+        raise UsageError(
+            "The span is in the file's name, so the marker needs it too, as in 'day-{SPAN}.done'."
+        )
+    others = []
+    for entry in entries:
+        folder, _, name = listing.path(entry).rpartition("/")
+        if match := marker.match(listing.path(entry) if marker.placeholders else name):
+            listing.marked.add(match[:2] if marker.placeholders else folder)
+        else:
+            others.append(entry)
+    return others
 
 
 def _is_output(entry: Entry, config: IngestConfig) -> bool:

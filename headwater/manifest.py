@@ -44,12 +44,20 @@ class Shard(_Record):
     checksum: str
 
 
+class Inheritance(_Record):
+    source: str  # A dataset's id, or where a schema came from.
+    kinds: dict[str, Kind]
+
+
 class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     id: str
     created: datetime
+    series: str
     span: int
     version: int | None
+    spans: list[int]
+    inherited: Inheritance | None
     config: dict[str, Any]
     rows: dict[str, int]
     features: list[Feature]

@@ -34,6 +34,8 @@ class Pattern:
             raise self._wrong(f"has more than {MAX_WILDCARDS} stars")
         pieces = [self._translate(parts, at) if at % 2 else re.escape(part) for at, part in enumerate(parts)]
         self._regex = re.compile("".join(pieces), re.DOTALL)
+        # How many of the path's parts it takes to know the span and the version.
+        self.span_depth = text[: text.rfind("}")].count("/") + 1 if self.placeholders else 0
         dated = self.placeholders & _DATE
         if dated and dated != _DATE:
             raise self._wrong("needs all of {YYYY}, {MM} and {DD}, or none")

@@ -15,7 +15,7 @@ from headwater.encode.table import survey
 from headwater.errors import DataError, HeadwaterError
 from headwater.parallel import ordered_map
 from headwater.resolve import Job
-from headwater.schema import DECLARED_KINDS, Findings, Fixed, Schema, merge_into
+from headwater.schema import Findings, Schema, fixed_kinds, merge_into
 from headwater.sources.base import InputFile, Piece, Source
 
 T = TypeVar("T")
@@ -97,8 +97,8 @@ def make_plan(job: Job, workers: int) -> Plan:
         Unit(index, tuple(it), int(weight), group_of[index], buckets)
         for index, (it, weight) in enumerate(bundles)
     ]
-    declared = {name: Fixed(DECLARED_KINDS[kind], "declared") for name, kind in job.config.types.items()}
-    return Plan(source, units, Schema(findings, declared))
+    fixed = fixed_kinds(job.config, job.schema_kinds, job.inherited.kinds if job.inherited else {})
+    return Plan(source, units, Schema(findings, fixed))
 
 
 def _can_share_a_unit(first: Piece, second: Piece) -> bool:

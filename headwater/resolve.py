@@ -1,87 +1,110 @@
-"""Turns a config into a job: one span, its pinned inputs, and the id of the dataset they will make."""
+"""Turns a config into a job: its spans, its pinned inputs, and the id of the dataset they will make."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 from headwater import sources, storage
 from headwater.config import IngestConfig
-from headwater.errors import DataError, UsageError
-from headwater.listing import Listing, list_input, patterns_of
-from headwater.manifest import FORMAT_VERSION
+from headwater.errors import UsageError
+from headwater.listing import Listing, is_spanned, list_input
+from headwater.manifest import FORMAT_VERSION, Inheritance, Kind
 from headwater.parallel import ordered_map
-from headwater.patterns import Match
+from headwater.ranges import span_range
 from headwater.resources import usable_cores
 from headwater.sources.base import InputFile
-from headwater.storage import Entry
+from headwater.spans import Found, Spans
+from headwater.tfmd import read_kinds
+
+_HASHED_IN_THREADS = (
+    1 << 20
+)  # Below this average size, handing a file to a thread costs more than hashing it.
+
+
+def _digest(facts: Any) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
 class Job:
     config: IngestConfig
-    id: str
-    span: int
+    spans: tuple[int, ...]
     version: int | None
     format: str
     inputs: tuple[InputFile, ...]
     skipped: tuple[str, ...]
+    schema_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    inherited: Inheritance | None = None
+
+    @property
+    def span(self) -> int:
+        return self.spans[-1]
+
+    @cached_property
+    def id(self) -> str:
+        return _digest(
+            {
+                "format_version": FORMAT_VERSION,
+                "settings": {**self.config.identity(), "format": self.format, "schema": self.schema_kinds},
+                "inherited": self.inherited.kinds if self.inherited else {},
+                "spans": self.spans,
+                "inputs": [(file.uri, file.split, file.size, file.fingerprint) for file in self.inputs],
+            }
+        )
+
+    @property
+    def series(self) -> str:
+        """What the spans of one input have in common."""
+        return _digest([self.config.input, self.config.pattern, self.config.input_split])
+
+    def inheriting(self, kinds: Mapping[str, Kind], source: str) -> "Job":
+        """The same job, keeping the kinds that `source`, an earlier dataset or schema, had."""
+        return replace(self, inherited=Inheritance(source=source, kinds=dict(kinds)) if kinds else None)
 
 
 def resolve(config: IngestConfig) -> Job:
+    if config.backfill:
+        raise UsageError("A backfill makes one dataset for each span. Call headwater.backfill for it.")
+    return next(resolve_backfill(config))
+
+
+def resolve_backfill(config: IngestConfig) -> Iterator[Job]:
+    """One job for each span that the config asks for, in order, from one listing."""
     output = config.output and storage.normalize(config.output)
     config = config.model_copy(update={"input": storage.normalize(config.input), "output": output})
-    if config.span is not None and not any(pattern.placeholders for pattern in patterns_of(config).values()):
-        raise UsageError("A span needs a pattern with {SPAN} or {YYYY}, {MM} and {DD} in it.")
+    for option in ("span", "first_span", "window", "backfill"):
+        if option in config.dump() and not is_spanned(config):
+            raise UsageError(f"{option} needs a pattern with {{SPAN}}, or with {{YYYY}}, {{MM}} and {{DD}}.")
     listing = list_input(config)
-    span = config.span if config.span is not None else _agreed(listing, "span", None)
-    version = _agreed(listing, "version", span)
-    chosen = [
-        (split, entry)
-        for split, matches in listing.matches.items()
-        for entry in _files_of(matches, span or 0, version)
-    ]
-    format_name = config.format or sources.common_format([entry.uri for _, entry in chosen])
-
-    def pin(item: tuple[str | None, Entry]) -> InputFile:
-        split, entry = item
-        return InputFile(entry, listing.path(entry), split, storage.store_for(entry.uri).fingerprint(entry))
-
-    inputs = tuple(ordered_map(pin, chosen, config.workers or usable_cores()))
-    skipped = {entry.uri for match, entry in listing.skipped if match[:2] == (span, version)}
-    identity = {
-        "format_version": FORMAT_VERSION,
-        "settings": {**config.identity(), "format": format_name},
-        "inputs": [(file.uri, file.split, file.size, file.fingerprint) for file in inputs],
-    }
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
-    return Job(config, digest, span or 0, version, format_name, inputs, tuple(sorted(skipped)))
+    spans = Spans(listing, config)
+    if not config.backfill:
+        yield _job(config, listing, spans)
+        return
+    first, last = span_range(config.backfill)
+    wanted = [span for span in spans.available if first <= span <= last]
+    if not wanted:
+        raise spans.lacking(f"span in {config.backfill}")
+    for span in wanted:
+        yield _job(config.model_copy(update={"span": span, "backfill": None}), listing, spans)
 
 
-def _agreed(listing: Listing, what: str, span: int | None) -> int | None:
-    """The highest span, or the highest version in `span`, which every input split must have."""
-    latest: dict[str | None, int | None] = {}
-    for split, matches in listing.matches.items():
-        numbers = {getattr(match, what) for match, _ in matches if span in (None, match.span)}
-        if not numbers:
-            spans = sorted({match.span for match, _ in matches})
-            where = f"The input split {split!r}" if split else listing.root
-            raise DataError(f"{where} has no span {span}. Its spans run from {spans[0]} to {spans[-1]}.")
-        latest[split] = max(numbers)
-    if len(set(latest.values())) > 1:
-        behind, *_, ahead = sorted(latest, key=lambda split: latest[split] or 0)
-        raise DataError(
-            f"The input split {behind!r} is behind: its latest {what} is {latest[behind]}, while "
-            f"{ahead!r} has {latest[ahead]}. Wait for its files, or ask for an earlier span."
-        )
-    return next(iter(latest.values()))
+def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
+    window = spans.window(config.span)
+    chosen = [found for span in window for found in spans.files(span)]
+    format_name = config.format or sources.common_format([found.entry.uri for found in chosen])
 
+    def pin(found: Found) -> InputFile:
+        fingerprint = storage.store_for(found.entry.uri).fingerprint(found.entry)
+        return InputFile(found.entry, listing.path(found.entry), found.split, fingerprint)
 
-def _files_of(matches: list[tuple[Match, Entry]], span: int, version: int | None) -> list[Entry]:
-    found = [(match, entry) for match, entry in matches if match[:2] == (span, version)]
-    spellings = {match.spelling: entry.uri for match, entry in found}
-    if len(spellings) > 1:
-        first, second, *_ = spellings.values()
-        raise DataError(
-            f"{first} and {second} spell span {span} in two ways. Rename one, or fix the width: {{SPAN:2}}."
-        )
-    return [entry for _, entry in found]
+    are_large = sum(found.entry.size for found in chosen) > _HASHED_IN_THREADS * len(chosen)
+    inputs = tuple(ordered_map(pin, chosen, config.workers or usable_cores() if are_large else 1))
+    taken = {found.match[:2] for found in chosen}
+    skipped = sorted({entry.uri for match, entry in listing.skipped if match[:2] in taken})
+    schema_kinds = read_kinds(config.schema_file) if config.schema_file else {}
+    return Job(
+        config, tuple(window), chosen[-1].match.version, format_name, inputs, tuple(skipped), schema_kinds
+    )

@@ -34,7 +34,7 @@ class Result:
 
     @classmethod
     def of(cls, schema: Schema, tally: Tally, shards: list[Shard]) -> "Result":
-        return cls(schema.features(), shards, tally.rows, tally.bare_rows, tally.notes)
+        return cls(schema.features(), shards, tally.rows, tally.bare_rows, tally.notes + schema.notes())
 
     def manifest(self, job: Job) -> Manifest:
         config = job.config
@@ -42,9 +42,12 @@ class Result:
         return Manifest(
             id=job.id,
             created=datetime.now(timezone.utc),
+            series=job.series,
+            spans=list(job.spans),
+            inherited=job.inherited,
             span=job.span,
             version=job.version,
-            config=config.model_dump(mode="json", exclude_defaults=True) | {"format": job.format},
+            config=config.dump() | {"format": job.format},
             rows={
                 name: sum(it.rows for it in self.shards if it.split == name) for name in config.split_names
             },

@@ -10,7 +10,9 @@ from headwater.errors import DataError, UsageError, suggest
 from headwater.limits import MAX_COLUMNS
 from headwater.manifest import Feature, Kind
 
+TIME_TYPES = ("timestamp", "date", "time")
 DECLARED_KINDS: dict[str, Kind] = {"int": "int64", "float": "float", "text": "bytes"}
+DECLARED_KINDS |= dict.fromkeys(TIME_TYPES, "int64")
 
 
 class Finding(NamedTuple):
@@ -63,6 +65,17 @@ class Fixed(NamedTuple):
     origin: Literal["declared", "inherited"]
 
 
+AFRESH = "Declare its type in types, or start afresh with inherit off (--no-inherit)."
+
+
+def fixed_kinds(
+    config: IngestConfig, from_schema: Mapping[str, Kind], inherited: Mapping[str, Kind]
+) -> dict[str, Fixed]:
+    declared = {**from_schema, **{name: DECLARED_KINDS[kind] for name, kind in config.types.items()}}
+    kept = {name: Fixed(kind, "inherited") for name, kind in inherited.items()}
+    return kept | {name: Fixed(kind, "declared") for name, kind in declared.items()}
+
+
 @dataclass(frozen=True)
 class Schema:
     findings: Findings
@@ -70,7 +83,11 @@ class Schema:
     kinds: dict[str, Kind | None] = field(init=False)
 
     def __post_init__(self) -> None:
-        kinds = {name: self._kind(name, it.evidence) for name, it in self.findings.items() if it.is_feature}
+        kinds = {
+            name: self._kind(name, it.evidence)
+            for name, it in self.findings.items()
+            if it.is_feature or name in self.fixed
+        }
         object.__setattr__(self, "kinds", kinds)
 
     def _kind(self, name: str, evidence: int) -> Kind | None:
@@ -81,7 +98,7 @@ class Schema:
         return all(
             self.kinds[name] == self._kind(name, finding.evidence | self.findings[name].evidence)
             if name in self.kinds
-            else not finding.is_feature
+            else not finding.is_feature and name not in self.fixed
             for name, finding in more.items()
         )
 
@@ -94,11 +111,25 @@ class Schema:
         numeric = {name: self.findings[name].evidence for name, kind in self.kinds.items() if kind != "bytes"}
         commas_are_decimal = any(evidence & ev.COMMA for evidence in numeric.values())
         for name, evidence in numeric.items():
+            is_inherited_float = self.fixed.get(name) == ("float", "inherited")
+            if is_inherited_float and evidence & ev.INEXACT and not evidence & ev.FRACTION:
+                raise DataError(
+                    f"The column {name!r} was float in the span before, and now holds whole numbers that "
+                    f"float32 would change. {AFRESH}"
+                )
             if problem := _unclear_mark(evidence, commas_are_decimal):
                 raise DataError(
                     f"The column {name!r} {problem}. Set decimal to ',' or '.'; numbers with the other mark "
                     "then stay text."
                 )
+
+    def notes(self) -> list[str]:
+        return [
+            f"{name}: holds only numbers, but stays text as in the span before. {AFRESH}"
+            for name, finding in self.findings.items()
+            if self.fixed.get(name) == ("bytes", "inherited")
+            and infer_kind(finding.evidence) in ("int64", "float")
+        ]
 
     def features(self) -> list[Feature]:
         return [

@@ -27,7 +27,9 @@ Names = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, s
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, populate_by_name=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -45,6 +47,10 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise UsageError("\n".join(map(_describe, error.errors()))) from None
+
+    def dump(self) -> dict[str, Any]:
+        """The options that differ from their defaults, as `parse` takes them."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Says which split each row belongs to."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,9 +8,13 @@ from numpy.typing import NDArray
 
 from headwater.config import IngestConfig
 from headwater.encode.arrays import Strings
-from headwater.encode.columns import Column, absent_column
+from headwater.encode.columns import BadValueError, Column, absent_column
 from headwater.encode.records import Serializer
+from headwater.encode.table import Surveyed
+from headwater.encode.values import UNREADABLE_TIME
+from headwater.errors import UsageError, suggest
 from headwater.kernels.sha256 import digests_modulo
+from headwater.ranges import value_ranges
 
 
 def choose_splits(config: IngestConfig, keys: Strings) -> NDArray[np.int64]:
@@ -21,16 +26,48 @@ def choose_splits(config: IngestConfig, keys: Strings) -> NDArray[np.int64]:
 def splits_before_writing(
     config: IngestConfig,
     input_split: str | None,
+    surveyed: Surveyed,
     columns: Mapping[str, Column],
-    rows: int,
     typed_missing: bool,
 ) -> NDArray[np.int64] | None:
     """Each row's split, or None where the whole record is the key."""
+    rows = surveyed.rows
     if input_split is not None and config.passes_splits_through:
         return np.full(rows, config.split_names.index(input_split), np.int64)
-    if len(config.split_names) == 1:
+    if config.split_range and rows:
+        return _by_range(config, surveyed)
+    if len(config.split_names) == 1 or not rows:
         return np.zeros(rows, np.int64)
     if not config.split_by:
         return None
     keys = [columns.get(name) or absent_column(name, None, rows) for name in config.split_by]
     return choose_splits(config, Serializer(keys, rows, typed_missing, named=False).write(0, rows))
+
+
+def _by_range(config: IngestConfig, surveyed: Surveyed) -> NDArray[np.int64]:
+    """Compares the source's own values, since float32 would blur a boundary."""
+    (name,), (ends, are_times) = config.split_by, value_ranges(list(config.split_range.values()))
+    if name not in surveyed.values:
+        raise UsageError(f"split_by: there is no column {name!r}. {suggest(name, surveyed.values)}")
+    values = surveyed.values[name]
+    keys = values.moments(config) if are_times else values.exact_numbers()
+    if keys is None or values.leaf.depth:
+        family = "times" if are_times else "numbers"
+        raise UsageError(f"split_range has {family}, but {name!r} holds {values.leaf.source_type}.")
+    if keys.misfits is not None and keys.misfits.any():
+        raise BadValueError(
+            values,
+            keys.misfits,
+            UNREADABLE_TIME if are_times else "is not a number, which split_range needs.",
+        )
+    splits = np.full(surveyed.rows, -1, np.int64)
+    for split, pair in enumerate(ends):
+        is_whole = keys.values.dtype == np.int64
+        low, high = (math.ceil(end) if is_whole and math.isfinite(end) else end for end in pair)
+        splits[(keys.values >= low) & (keys.values < high)] = split
+    outside = (splits < 0) if keys.valid is None else (splits < 0) | ~keys.valid
+    if outside.any():
+        raise BadValueError(
+            values, outside, "is in no range of split_range. Widen a range, or mend the value."
+        )
+    return splits

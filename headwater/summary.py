@@ -1,6 +1,7 @@
 """The closing summary of a dataset, for people."""
 
 import re
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -44,6 +45,16 @@ def remarks(manifest: Manifest) -> list[str]:
         + bare
         + _capped([f"Skipped {it}" for it in manifest.skipped])
     )
+
+
+def print_preview(facts: dict[str, Any]) -> None:
+    version = "" if facts["version"] is None else f", version {facts['version']}"
+    lines = [f"Span {facts['span']}{version}: {len(facts['inputs']):,} files, {facts['bytes']:,} bytes"]
+    for file in facts["inputs"]:
+        lines.append(f"  {file['uri']}  {file['size']:,}" + (f"  ({file['split']})" if file["split"] else ""))
+    lines += [f"  skipped: {uri}" for uri in facts["skipped"]]
+    lines += [f"  Already published, and would be reused: {facts['uri']}"] * facts["reused"]
+    Console(highlight=False).print(*map(plain, lines), sep="\n", soft_wrap=True)
 
 
 def print_summary(dataset: Dataset) -> None:

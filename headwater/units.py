@@ -69,22 +69,22 @@ class Attempt:
             raise DataError(f"{chunk.origins[0].uri}: {error}") from error
         if not wanted or self.disproved.is_set() or not self.schema.admits(surveyed.findings):
             return Outcome(surveyed.findings, encoded=False)
+        typed_missing = (config.missing or self.source.missing) == "empty"
         try:
             columns = to_columns(surveyed, self.schema, config)
+            splits = splits_before_writing(
+                config, unit.pieces[0].file.split, surveyed, columns, typed_missing
+            )
         except BadValueError as bad:
             if not self.settled and bad.column not in self.schema.fixed:
                 return Outcome(surveyed.findings, encoded=False)  # The column may yet turn out to be text.
             raise chunk.error(bad.row, bad.column, bad.problem) from None
 
-        typed_missing = (config.missing or self.source.missing) == "empty"
         serializer = Serializer(list(columns.values()), surveyed.rows, typed_missing)
         if (too_large := np.diff(serializer.offsets) > MAX_RECORD_BYTES).any():
             raise chunk.error(
                 int(too_large.argmax()), None, f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
             )
-        splits = splits_before_writing(
-            config, unit.pieces[0].file.split, columns, surveyed.rows, typed_missing
-        )
         outcome, seed = Outcome(surveyed.findings), derive_seed(config.seed, "deal", unit.index)
         for start, stop in ranges(serializer.offsets, RUN_BYTES):
             records = serializer.write(start, stop)

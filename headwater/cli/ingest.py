@@ -48,17 +48,27 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--format", metavar="NAME", help="The format, where the suffix does not tell it.")
 @option("--pattern", metavar="GLOB", help="The files to read, such as 'day-{SPAN}/*.csv'.")
 @_pairs("--input-split", _Pair("NAME:GLOB"), "Files that already form a split.")
-@option("--span", type=int, metavar="N", help="The span to read.  [default: the latest]")
+@option("--span", metavar="N|DATE", help="The span to read.  [default: the latest]")
+@option("--window", metavar="N|all", help="Read this many spans, up to --span, as one dataset.")
+@option("--first-span", metavar="N|DATE", help="Ignore the spans before this one.")
+@option("--backfill", metavar="FIRST..LAST|all", help="Make one dataset for each of these spans.")
+@option("--marker", metavar="NAME", help="Take only spans that have this file, such as _SUCCESS.")
 @option("--allow-empty", is_flag=True, help="Publish a dataset even if it has no rows.")
 @_pairs("--split", _Pair("NAME:BUCKETS"), "A split and its share.  [default: train:2 eval:1]")
 @option("--split-by", metavar="COLUMN", multiple=True, help="Hash these columns, not the whole record.")
+@_pairs("--split-range", _Pair("NAME:LOW..HIGH"), "A split and its range of the --split-by column.")
 @option("--feature-order", metavar="tfx|bytewise", help="Split as TFX 1.21 does, or as 1.16 does.")
 @option("--shuffle/--no-shuffle", help="Shuffle, or keep the input order.  [default: shuffle]")
 @option("--seed", type=int, help="Changes the order, never the split.")
 @option("--shards", type=int, metavar="N", help="Shards in each split.")
 @option("--shard-size", metavar="SIZE", help="The rough size of a shard.  [default: 128MB]")
 @option("--compression", type=int, metavar="0-9", help="Gzip effort.  [default: 1]")
-@_pairs("--types", _Pair("COLUMN:TYPE", True), "Declare a column as int, float or text.")
+@_pairs(
+    "--types", _Pair("COLUMN:TYPE", True), "Declare a column as int, float, text, timestamp, date or time."
+)
+@option("--schema", metavar="FILE", help="A TFMD schema whose types are declared.")
+@option("--inherit/--no-inherit", help="Keep the types of the span before.  [default: inherit]")
+@option("--time-format", metavar="FORMAT", help="How times are spelled, such as '%d/%m/%Y'.")
 @option("--missing", metavar="empty|no-kind", help="How a missing value is written.")
 @option("--delimiter", metavar="CHAR", help="CSV: the separator.  [default: found]")
 @option("--quote", metavar="CHAR", help="CSV: the quote, or '' for none.")
@@ -69,11 +79,14 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--statistics/--no-statistics", help="Compute statistics.  [default: on]")
 @option("--workers", type=int, metavar="N", help="Threads.  [default: one for each core]")
 @option("--memory", metavar="SIZE", help="Memory to use before spilling to disk.  [default: 1GB]")
-@option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@option("--dry-run", is_flag=True, help="Show what would be read, and write nothing.")
+@option("--json", "as_json", is_flag=True, help="Print one JSON object for each dataset.")
 @click.pass_context
-def ingest(context: click.Context, /, config_file: str | None, as_json: bool, **flags: Any) -> None:
-    """Convert INPUT, a file or a folder, to a dataset under OUTPUT."""
-    from headwater.api import ingest_config
+def ingest(
+    context: click.Context, /, config_file: str | None, as_json: bool, dry_run: bool, **flags: Any
+) -> None:
+    """Convert INPUT, a file or a folder on disk, s3:// or gs://, to a dataset under OUTPUT."""
+    from headwater.api import ingest_each, preview_each
     from headwater.config import IngestConfig
     from headwater.settings import read_yaml
 
@@ -85,10 +98,16 @@ def ingest(context: click.Context, /, config_file: str | None, as_json: bool, **
     }
     if "input" not in options:
         raise click.UsageError("Give INPUT and OUTPUT, or --config FILE.")
-    dataset = ingest_config(IngestConfig.parse(options))
+    config = IngestConfig.parse(options)
     if as_json:
-        click.echo(json.dumps(dataset.to_json()))
-    else:
-        from headwater.summary import print_summary
+        for facts in preview_each(config) if dry_run else (it.to_json() for it in ingest_each(config)):
+            click.echo(json.dumps(facts))
+        return
+    from headwater.summary import print_preview, print_summary
 
-        print_summary(dataset)
+    if dry_run:
+        for facts in preview_each(config):
+            print_preview(facts)
+    else:
+        for dataset in ingest_each(config):
+            print_summary(dataset)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwater.encode.arrays import Mask
-from headwater.encode.values import Converted, Values
+from headwater.encode.values import UNREADABLE_TIME, Converted, TextTimes, Values
 from headwater.manifest import Kind
-from headwater.schema import Fixed
+from headwater.schema import AFRESH, Fixed
 
 _WORDS = {"int64": "an integer", "float": "a number"}
 
@@ -50,7 +50,7 @@ def to_column(values: Values, kind: Kind, fixed: Fixed | None) -> Column:
         else values.floats(strict)
     )
     if converted.misfits is not None and converted.misfits.any():
-        raise BadValueError(values, converted.misfits, _misfit(kind, fixed))
+        raise BadValueError(values, converted.misfits, _misfit(values, kind, fixed))
     data, rounded, worst = converted.values, 0, 0.0
     if kind == "float":
         data, rounded, worst = _to_float32(values, converted)
@@ -61,11 +61,15 @@ def to_column(values: Values, kind: Kind, fixed: Fixed | None) -> Column:
     return Column(leaf.name, kind, data, leaf.row_splits, present, rounded, worst)
 
 
-def _misfit(kind: Kind, fixed: Fixed | None) -> str:
+def _misfit(values: Values, kind: Kind, fixed: Fixed | None) -> str:
+    if isinstance(values, TextTimes):
+        return UNREADABLE_TIME
+    if fixed is not None and fixed.origin == "inherited":
+        return f"is not {_WORDS[kind]}, as the column's values were in the span before. {AFRESH}"
     if fixed is None:
         return "is out of the range of int64. Declare the column as text in types."
     return (
-        f"is not {_WORDS[kind]}, as types declares. Mend it, add it to null_markers, or declare another type."
+        f"is not {_WORDS[kind]}, as was declared. Mend it, add it to null_markers, or declare another type."
     )
 
 

@@ -19,8 +19,7 @@ class Surveyed(NamedTuple):
 
 
 def survey(table: pa.Table, config: IngestConfig) -> Surveyed:
-    markers = tuple(config.null_markers)
-    values = {leaf.name: read_values(leaf, markers) for leaf in flatten(table)}
+    values = {leaf.name: read_values(leaf, config) for leaf in flatten(table)}
     findings = {
         name: Finding(it.evidence, frozenset([it.leaf.source_type]), it.leaf.optional)
         for name, it in values.items()

@@ -12,11 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater import evidence as ev
+from headwater.config import IngestConfig
 from headwater.encode.arrays import Mask, Strings, bits, from_numpy, validity, view
 from headwater.encode.cells import Numbers, parse_numbers
 from headwater.encode.leaves import Leaf
 from headwater.errors import DataError
+from headwater.schema import TIME_TYPES
 
+UNREADABLE_TIME = (
+    "cannot be read as the column's type of time, or could be read in two ways. "
+    "Mend it, or give its spelling in time_format, such as '%d/%m/%Y'."
+)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _DAY_IN_MILLISECONDS = 86_400_000
 
@@ -45,6 +51,15 @@ class Values(ABC):
 
     def text(self) -> Converted:
         return Converted(Strings.of(self.array.cast(pa.large_string())), self.valid)
+
+    def exact_numbers(self) -> Converted | None:
+        """As integers if all are, and otherwise as floats."""
+        whole = self.integers(strict=False)
+        return whole if whole.misfits is None or not whole.misfits.any() else self.floats(strict=False)
+
+    def moments(self, config: IngestConfig) -> Converted | None:
+        """As microseconds since 1970, if they can be points in time."""
+        return None
 
     def _zeroed(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.valid is None else np.where(self.valid, values, values.dtype.type(0))
@@ -107,6 +122,11 @@ class _Times(Values):
 
     def floats(self, strict: bool) -> Converted:
         return Converted(self._values.astype(np.float64), self.valid, self._misfits)
+
+    def moments(self, config: IngestConfig) -> Converted | None:
+        if pa.types.is_date(self.array.type):
+            return Converted(self._values * (_DAY_IN_MILLISECONDS * 1000), self.valid)
+        return self.integers(strict=True) if pa.types.is_timestamp(self.array.type) else None
 
 
 class _Floats(Values):
@@ -182,6 +202,15 @@ class _Text(Values):
     def text(self) -> Converted:
         return Converted(self._strings, self.valid)
 
+    def moments(self, config: IngestConfig) -> Converted | None:
+        return self._parse_times(config, clock_only=False)
+
+    def _parse_times(self, config: IngestConfig, clock_only: bool) -> Converted:
+        from headwater.encode.times import parse_times
+
+        cells = self._strings.to_arrow(pa.large_string())
+        return Converted(*parse_times(cells, tuple(config.null_markers), config.time_format, clock_only))
+
 
 class _Cells(_Text):
     """Text from a format without types, in which an empty cell is a missing value."""
@@ -217,8 +246,30 @@ class _Decimals(_Text):
         self.evidence = self.evidence & ev.VALUE | ev.FLOAT | self._numbers.evidence & ~ev.INTEGER
 
 
-def read_values(leaf: Leaf, null_markers: tuple[str, ...]) -> Values:
-    kind, types = leaf.array.type, pa.types
+class TextTimes(_Text):
+    """Text that is declared to hold timestamps, dates or times of day."""
+
+    def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
+        super().__init__(leaf, ())
+        self._declared = config.types[leaf.name]
+        self._times = self._parse_times(config, clock_only=self._declared == "time")
+        self.evidence = ev.INTEGER | ev.VALUE * bool(np.any(self._times.valid))
+
+    def integers(self, strict: bool) -> Converted:
+        if self._declared != "date":
+            return self._times
+        days, rest = np.divmod(self._times.values, _DAY_IN_MILLISECONDS * 1000)
+        return Converted(days, self._times.valid, self._times.misfits | (rest != 0))
+
+    def moments(self, config: IngestConfig) -> Converted | None:
+        return None if self._declared == "time" else self._times
+
+
+def read_values(leaf: Leaf, config: IngestConfig) -> Values:
+    kind, types, null_markers = leaf.array.type, pa.types, tuple(config.null_markers)
+    is_text = "string" in str(kind) or "binary" in str(kind)
+    if is_text and config.types.get(leaf.name) in TIME_TYPES:
+        return TextTimes(leaf, config)
     if leaf.decimal_marks:
         return _Cells(leaf, null_markers)
     if types.is_null(kind):
@@ -231,6 +282,6 @@ def read_values(leaf: Leaf, null_markers: tuple[str, ...]) -> Values:
         return _Decimals(leaf)
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_time(kind) or types.is_duration(kind):
         return _Times(leaf)
-    if "string" in str(kind) or "binary" in str(kind):
+    if is_text:
         return _Text(leaf, null_markers)
     raise DataError(f"the column {leaf.name!r} has the type {kind}, which has no encoding. Convert it first.")
