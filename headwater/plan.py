@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TypeVar
 
 import pyarrow as pa
@@ -70,7 +71,8 @@ def make_plan(job: Job, workers: int) -> Plan:
     source = sources.create(job.format, job.config)
     findings, expansion = _sample(source, job.inputs)
     total = sum(file.size for file in job.inputs) * expansion
-    target = min(max(total / 16, MIN_WEIGHT), MAX_WEIGHT)
+    # Each unit has a fixed cost for each column, which a wide table needs many rows to repay.
+    target = min(max(total / 16, MIN_WEIGHT * (1 + len(findings) // 32)), MAX_WEIGHT)
 
     def cut(file: InputFile) -> list[Piece]:
         with naming(file):
@@ -126,8 +128,8 @@ def _sample(source: Source, files: Sequence[InputFile]) -> tuple[Findings, float
     for file in _spread([file for file in files if file.size], _SAMPLED_FILES):
         with suppress(DataError), naming(file):  # The run reports the first fault, in the order of the input.
             tables, share = source.sample(file)
-            for table in tables:
-                merge_into(findings, survey(table, source.config).findings)
+            for _, alike in groupby(tables, key=lambda table: table.schema):
+                merge_into(findings, survey(pa.concat_tables(alike), source.config).findings)
             if share:
                 weight, size = weight + sum(map(weight_of, tables)) / share, size + file.size
     return findings, weight / size if weight else _UNKNOWN_EXPANSION

@@ -8,6 +8,13 @@ from numpy.typing import DTypeLike, NDArray
 
 Mask = NDArray[np.bool_]
 
+_OFFSET_TYPES = {
+    pa.string().id: "i4",
+    pa.binary().id: "i4",
+    pa.large_string().id: "i8",
+    pa.large_binary().id: "i8",
+}
+
 
 def view(array: pa.Array, dtype: DTypeLike, extra: int = 0, per_value: int = 1) -> NDArray[Any]:
     """The array's values or, with `extra=1`, its offsets. Those of null rows are arbitrary."""
@@ -48,10 +55,9 @@ class Strings:
 
     @classmethod
     def of(cls, array: pa.Array) -> "Strings":
-        if array.type not in (pa.large_string(), pa.large_binary(), pa.string(), pa.binary()):
+        if array.type.id not in _OFFSET_TYPES:
             array = array.cast(pa.large_binary())
-        is_large = array.type in (pa.large_string(), pa.large_binary())
-        offsets = view(array, np.int64 if is_large else np.int32, extra=1).astype(np.int64, copy=False)
+        offsets = view(array, _OFFSET_TYPES[array.type.id], extra=1).astype(np.int64, copy=False)
         return cls(np.frombuffer(array.buffers()[2] or b"", np.uint8), offsets)
 
     @classmethod

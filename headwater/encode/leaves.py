@@ -40,7 +40,7 @@ def flatten(table: pa.Table) -> list[Leaf]:
         marks = metadata[CELLS].decode() if CELLS in metadata else None
         source_type = "text" if marks else str(field.type)
         root = Leaf(field.name, array, source_type, decimal_marks=marks, optional=OPTIONAL in metadata)
-        leaves += _descend(root, 0)
+        leaves += [root] if marks else _descend(root, 0)
     if len(leaves) > MAX_COLUMNS:
         raise DataError(f"there are {len(leaves):,} features, and the limit is {MAX_COLUMNS:,}.")
     name, count = (Counter(leaf.name for leaf in leaves).most_common(1) or [("", 0)])[0]

@@ -267,7 +267,7 @@ class TextTimes(_Text):
 
 def read_values(leaf: Leaf, config: IngestConfig) -> Values:
     kind, types, null_markers = leaf.array.type, pa.types, tuple(config.null_markers)
-    is_text = "string" in str(kind) or "binary" in str(kind)
+    is_text = leaf.decimal_marks or "string" in str(kind) or "binary" in str(kind)
     if is_text and config.types.get(leaf.name) in TIME_TYPES:
         return TextTimes(leaf, config)
     if leaf.decimal_marks:

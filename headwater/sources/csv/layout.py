@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from headwater.config import IngestConfig
@@ -105,25 +106,42 @@ def find_layout(text: Text, config: IngestConfig, uri: str) -> Layout | None:
             f"{where}: a quote is not closed, or text follows it. Mend the line, or set quote to ''."
         )
 
-    if header is False or isinstance(header, list):
-        names, data_start = header or [f"column_{n + 1}" for n in range(first.width)], first.start
-    else:
-        names, data_start = (
-            [_bare_name(cell, config.quote) for cell in text.cells(chosen.dialect, first)],
-            first.end,
-        )
-        if header is None and any(names) and all(_NUMBER.fullmatch(name) for name in names if name):
-            raise DataError(
-                f"{where}: the header holds only numbers. Set header to false if the file has none, "
-                "to a list of names, or to true if these are the names."
+    has_header = header is not False and not isinstance(header, list)
+    data_start = first.end if has_header else first.start
+    try:
+        if has_header:
+            names = _read_names(
+                text.raw[first.start : first.end], chosen.dialect, is_certain=header is not None
             )
+        else:
+            names = _distinct(
+                header if isinstance(header, list) else [f"column_{n + 1}" for n in range(first.width)]
+            )
+    except ValueError as error:
+        raise DataError(f"{where}: {error}") from None
+    title = text.raw[start : first.start].decode(errors="replace").strip() if chosen.title_records else None
+    return Layout(chosen.dialect, names, data_start, text.count_lines(0, data_start), title)
+
+
+@lru_cache(maxsize=8)  # Many small files share one header.
+def _read_names(line: bytes, dialect: Dialect, is_certain: bool) -> tuple[str, ...]:
+    text, quote = Text(line, at_end=True), chr(max(dialect.quote, 0))
+    names = [_bare_name(cell, quote) for cell in text.cells(dialect, next(text.records(dialect, 0)))]
+    if not is_certain and any(names) and all(_NUMBER.fullmatch(name) for name in names if name):
+        raise ValueError(
+            "the header holds only numbers. Set header to false if the file has none, "
+            "to a list of names, or to true if these are the names."
+        )
+    return _distinct(names)
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise DataError(
-            f"{where}: the column name {repeated[0]!r} appears more than once. Rename one in the file, "
+        raise ValueError(
+            f"the column name {repeated[0]!r} appears more than once. Rename one in the file, "
             "or set header to the number of the line that holds the names."
         )
-    title = text.raw[start : first.start].decode(errors="replace").strip() if chosen.title_records else None
-    return Layout(chosen.dialect, tuple(names), data_start, text.count_lines(0, data_start), title)
+    return tuple(names)
 
 
 def _bare_name(cell: str, quote: str) -> str:

@@ -22,7 +22,7 @@ from headwater.sources.csv.layout import RECORDS, Layout, find_layout
 from headwater.sources.csv.text import Scan, Text
 from headwater.sources.streams import is_plain, open_text
 
-_HEAD_BYTES, _WINDOW_BYTES, _BATCH_CELLS = 64 << 10, 8 << 20, 1 << 20
+_HEAD_BYTES, _WINDOW_BYTES, _BATCH_CELLS = 64 << 10, 8 << 20, 1 << 21
 _SAMPLE_PLACES = 8
 _LINE_END = re.compile(b"\r\n?|\n")
 _TOO_LONG = (
