@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import boto3
+import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 
@@ -91,8 +92,11 @@ class S3Store(ObjectStore):
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
+        session = botocore.session.get_session()
+        # Parsing times, which nothing here reads, would be much of the work of a listing or a small read.
+        session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
         try:
-            return boto3.Session().client("s3", config=config)
+            return boto3.Session(botocore_session=session).client("s3", config=config)
         except ValueError:
             raise StorageError("Cannot reach S3: AWS_ENDPOINT_URL or the region is not valid.") from None
 
