@@ -7,6 +7,8 @@ TFX := $(VENV)/tfx
 LATEST := $(VENV)/latest
 SERVERS := $(patsubst %,$(VENV)/servers/%/.installed,minio gcs)
 PYTEST := -m pytest -q $(PYTEST_ARGS)
+# The whole of tests/stores takes too long to run in both environments.
+STORES_ON_OLD_LIBRARIES := tests/stores/test_behaviour.py::test_shards_equal_those_made_on_local_disk
 
 # Keep cloud clients that TFX imports from probing for a metadata server.
 export NO_GCE_CHECK := true
@@ -23,7 +25,7 @@ demo: $(TFX)/.ready ## Run the TFX pipeline on a year of New York flights
 
 test: lint environments servers ## Lint, then run every test; PYTEST_ARGS="-k csv" goes to pytest
 	@UV=$(abspath $(UV)) $(PYTHON) scripts/side_by_side.py \
-	  '$(TFX)/bin/python $(PYTEST) tests/engine tests/stores tests/tfx' \
+	  '$(TFX)/bin/python $(PYTEST) tests/engine $(STORES_ON_OLD_LIBRARIES) tests/tfx' \
 	  '$(LATEST)/bin/python $(PYTEST) tests/engine tests/stores tests/install'
 
 lint: $(LATEST)/.ready ## Check style, types and the direction of imports

@@ -6,6 +6,7 @@ import dataclasses
 import importlib
 import pkgutil
 import shlex
+import sys
 
 import click
 
@@ -38,7 +39,12 @@ def main(
     failed = False
     click.echo(f"{report.machine()}. Runs per line: {repeat}.\n")
     for name in names or SUITES:
-        for comparison in importlib.import_module(f"benchmarks.suites.{name}").COMPARISONS:
+        suite = importlib.import_module(f"benchmarks.suites.{name}")
+        if hasattr(suite, "tables"):
+            for table in suite.tables(repeat, max_rows or sys.maxsize):
+                click.echo(table)
+            continue
+        for comparison in suite.COMPARISONS:
             rows = min(comparison.rows, max_rows or comparison.rows)
             results = []
             for entry in _entries(comparison, peer_python, only):

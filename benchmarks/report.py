@@ -29,11 +29,13 @@ def table(title: str, results: Sequence[Result]) -> str:
         "Bytes/row": lambda r: f"{r.output_bytes / r.rows:.1f}" if r.rows else "",
     }
     peers = [result for result in results if result.entry.peer and result.rows]
-    lines = [
-        [*columns, *(f"Speed ÷ {peer.entry.name}" for peer in peers)],
-        ["---", *["---:"] * (len(columns) + len(peers) - 1)],
-    ]
+    lines = []
     for result in results:
         ratios = [f"{result.rate / peer.rate:.2f}" for peer in peers]
         lines.append([*(cell(result) for cell in columns.values()), *ratios])
+    return markdown(title, [*columns, *(f"Speed ÷ {peer.entry.name}" for peer in peers)], lines)
+
+
+def markdown(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -1,1 +1,4 @@
-"""Each module here is a suite: it defines COMPARISONS, and the command finds it by its file name."""
+"""Each module here is a suite, which the command finds by its file name.
+
+It defines COMPARISONS or, to take its own measurements, `tables(repeat, max_rows)`, which yields Markdown.
+"""

@@ -5,14 +5,14 @@ import socket
 import threading
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from .process import HOST
 
 # Faults that `Proxy.intercept` may return.
-UNAVAILABLE = "answer 503 without asking the server"
+UNAVAILABLE, FORBIDDEN = 503, 403
 DROP = "close the connection without asking the server"
 CUT = "let the server act, then close the connection halfway through its answer"
 
@@ -25,6 +25,7 @@ class Request:
     path: str
     query: dict[str, str]
     headers: http.client.HTTPMessage
+    body: bytes = field(repr=False)
 
 
 class Proxy(ThreadingHTTPServer):
@@ -61,12 +62,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = self._body()
         target = urlsplit(self.path)
         query = dict(parse_qsl(target.query, keep_blank_values=True))
-        request = Request(self.command, unquote(target.path), query, self.headers)
+        request = Request(self.command, unquote(target.path), query, self.headers, body)
         self.server.requests.append(request)
         time.sleep(self.server.latency)
         fault = self.server.intercept(request)
-        if fault == UNAVAILABLE:
-            self._answer(503, [], 0)
+        if fault in (UNAVAILABLE, FORBIDDEN):
+            self._answer(fault, [], 0)
         elif fault != DROP:
             self._forward(body, cut=fault == CUT)
         if fault in (DROP, CUT):
