@@ -5,7 +5,20 @@ from importlib.util import find_spec
 if find_spec("tfx") is None:
     raise ModuleNotFoundError("headwater.components needs TFX: pip install 'headwater[tfx]'", name="tfx")
 
+from headwater.components import filesystem
+from headwater.components.column_types import ColumnTypes, EarlierSpanStrategy
 from headwater.components.example_gen import CsvExampleGen, FileExampleGen, ParquetExampleGen
 from headwater.components.lineage import DatasetLineage, LineageLogger
 
-__all__ = ["CsvExampleGen", "DatasetLineage", "FileExampleGen", "LineageLogger", "ParquetExampleGen"]
+# TensorFlow serves gs:// itself, but not s3://.
+filesystem.register("s3")
+
+__all__ = [
+    "ColumnTypes",
+    "CsvExampleGen",
+    "DatasetLineage",
+    "EarlierSpanStrategy",
+    "FileExampleGen",
+    "LineageLogger",
+    "ParquetExampleGen",
+]

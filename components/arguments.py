@@ -85,11 +85,18 @@ def _span_options(spans: Any) -> dict[str, Any]:
     if spans is None:
         return {}
     static, rolling = spans.static_range, spans.rolling_range
-    if spans.HasField("static_range") and static.start_span_number == static.end_span_number:
-        return {"span": static.start_span_number}
-    if spans.HasField("rolling_range") and rolling.num_spans == 1 and rolling.start_span_number <= 0:
-        return {"span": None}
+    if spans.HasField("static_range") and 0 <= static.start_span_number <= static.end_span_number:
+        if static.start_span_number == static.end_span_number:
+            return {"span": static.end_span_number}
+        return {"span": static.end_span_number, "first_span": static.start_span_number, "window": "all"}
+    if spans.HasField("rolling_range") and rolling.num_spans > 0:
+        options: dict[str, Any] = {"span": None}
+        if rolling.num_spans > 1:
+            options["window"] = rolling.num_spans
+        if rolling.start_span_number > 0:
+            options["first_span"] = rolling.start_span_number
+        return options
     raise UsageError(
-        "range_config must pick one span: a static_range that starts and ends on it, "
-        "or a rolling_range with num_spans=1 and no start for the latest."
+        "range_config needs a static_range with 0 <= start_span_number <= end_span_number, "
+        "or a rolling_range with num_spans of 1 or more."
     )

@@ -1,6 +1,7 @@
 """ExampleGen components for files."""
 
 import json
+import os
 from typing import Any, ClassVar
 
 from tfx import types
@@ -11,6 +12,7 @@ from tfx.proto import example_gen_pb2, range_config_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
+from headwater import storage
 from headwater.components.arguments import ingest_config
 from headwater.components.driver import Driver
 from headwater.components.executor import Executor
@@ -26,7 +28,7 @@ class FileExampleGenSpec(types.ComponentSpec):
         "range_config": ExecutionParameter(type=range_config_pb2.RangeConfig, optional=True),
         "options": ExecutionParameter(type=str),
     }
-    INPUTS: ClassVar[dict[str, Any]] = {}
+    INPUTS: ClassVar = {"schema": ChannelParameter(type=standard_artifacts.Schema, optional=True)}
     OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
 
 
@@ -40,7 +42,8 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
         input_base: The folder, or one file.
         input_config: Name and pattern of each input split. By default, the folder's own files.
         output_config: The hash split. By default train:eval 2:1, or the input's splits if it has several.
-        range_config: The span to read. By default the latest.
+        range_config: The span to read, or several as one dataset. By default the latest.
+        schema: A channel whose schema holds the types to inherit, or the path of one that declares them.
         **options: Any option of `headwater.ingest`.
     """
 
@@ -51,15 +54,23 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
 
     def __init__(
         self,
-        input_base: str | RuntimeParameter | None = None,
-        input_config: example_gen_pb2.Input | RuntimeParameter | None = None,
-        output_config: example_gen_pb2.Output | RuntimeParameter | None = None,
+        input_base: str | RuntimeParameter | Placeholder | None = None,
+        input_config: example_gen_pb2.Input | RuntimeParameter | Placeholder | None = None,
+        output_config: example_gen_pb2.Output | RuntimeParameter | Placeholder | None = None,
         range_config: range_config_pb2.RangeConfig | RuntimeParameter | Placeholder | None = None,
+        *,
+        schema: types.BaseChannel | str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
         if input_base is None:
             raise UsageError(f"{type(self).__name__} needs input_base, the folder or file to read.")
+        if isinstance(schema, str | os.PathLike):
+            options["schema"], schema = schema, None
+        for location in (input_base, options.get("schema"), options.get("schema_file")):
+            if isinstance(location, str):
+                storage.normalize(location)  # Refuses credentials before ML Metadata can record them.
         spec = FileExampleGenSpec(
+            schema=schema,
             input_base=input_base,
             input_config=input_config,
             output_config=output_config,
@@ -73,7 +84,7 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
 
     @classmethod
     def _encode(cls, options: dict[str, Any]) -> str:
-        """Validates the keyword options and gives them the one spelling that TFX's cache compares."""
+        """Validates the keyword options and returns them as JSON."""
         if "input" in options or "output" in options:
             raise UsageError(
                 f"{cls.__name__} takes neither input nor output: "
@@ -82,8 +93,13 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
         if cls.FORMAT and options.setdefault("format", cls.FORMAT) != cls.FORMAT:
             raise UsageError(f"{cls.__name__} reads {cls.FORMAT}, not {options['format']}.")
         config = IngestConfig.parse({**options, "input": "."})
+        if config.backfill is not None:
+            raise UsageError(
+                f"{cls.__name__} makes one dataset in a run, so it takes no backfill. "
+                "Run it once for each span, as `headwater pipeline run --backfill` does."
+            )
         # Keys stay unsorted: the order of the splits decides which buckets each one owns.
-        return json.dumps(config.model_dump(mode="json", exclude_defaults=True, exclude={"input"}))
+        return json.dumps({name: value for name, value in config.dump().items() if name != "input"})
 
 
 class CsvExampleGen(FileExampleGen):

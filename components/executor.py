@@ -8,7 +8,7 @@ from tfx.dsl.io import fileio
 from tfx.types import artifact_utils
 
 from headwater.components.arguments import ingest_config
-from headwater.components.driver import DATASET_ID
+from headwater.components.job import DATASET_ID, SCHEMA_ID, SOURCE_ID, schema_of, with_inherited_types
 from headwater.errors import DataError
 from headwater.resolve import resolve
 from headwater.run import write_into
@@ -23,7 +23,8 @@ class Executor(base_executor.BaseExecutor):
         output_dict: dict[str, list[types.Artifact]],
         exec_properties: dict[str, Any],
     ) -> None:
-        job = resolve(ingest_config(exec_properties))
+        source = resolve(ingest_config(self._with_options(exec_properties)))
+        job = with_inherited_types(source, input_dict)
         expected = exec_properties.get(DATASET_ID)
         if expected and expected != job.id:
             # Going on would file the new data under the old data's cache key.
@@ -45,8 +46,18 @@ class Executor(base_executor.BaseExecutor):
         examples.set_string_custom_property("file_format", "tfrecords_gzip")
         examples.set_string_custom_property("input_fingerprint", dataset.id)
         examples.set_string_custom_property(DATASET_ID, dataset.id)
+        examples.set_string_custom_property(SOURCE_ID, source.id)
+        if (schema := schema_of(source, input_dict)) is not None:
+            examples.set_int_custom_property(SCHEMA_ID, schema.id)
         for name, number in (("span", dataset.span), ("version", dataset.version)):
             if number is not None:
                 # Some of TFX's resolvers read the typed property and some the custom one.
                 setattr(examples, name, number)
                 examples.set_int_custom_property(name, number)
+
+    def _with_options(self, properties: dict[str, Any]) -> dict[str, Any]:
+        """The driver takes the options out of the cache key, and the compiled node still has them."""
+        node = self._context and self._context.pipeline_node
+        if not node or "options" not in node.parameters.parameters:
+            return properties
+        return {**properties, "options": node.parameters.parameters["options"].field_value.string_value}

@@ -1,5 +1,6 @@
 # The pipeline of `make demo`, which lays out the data. After that, from the repository's root:
 #   headwater pipeline run configs/flights.yaml --span 7
+#   headwater pipeline run configs/flights.yaml --backfill 1..6
 name: flights
 root: build/demo/pipeline
 ingest:

@@ -45,12 +45,13 @@ def main() -> None:
     print(f"Running the pipeline on each; TFX logs to {config.log_path}\n")
 
     with output_to(config.log_path):
-        from headwater.pipelines import run_pipeline
+        from headwater.pipelines import run_spans
 
+    settings["ingest"]["backfill"] = "all"
+    reports = run_spans(PipelineConfig.parse(settings))
     for month in months:
-        settings["ingest"]["span"] = month
         with output_to(config.log_path):
-            report = run_pipeline(PipelineConfig.parse(settings))
+            report = next(reports)
         splits = "  ".join(f"{name} {rows:>6,}" for name, rows in report.dataset.rows.items())
         flagged = ", ".join(sorted({anomaly.feature or anomaly.split for anomaly in report.anomalies}))
         print(f"  span {month:>2}  {splits}  " + (f"anomalies in {flagged}" if flagged else "no anomalies"))

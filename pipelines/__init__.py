@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from headwater.pipelines.builder import build_pipeline
     from headwater.pipelines.config import PipelineConfig
-    from headwater.pipelines.launch import run_pipeline
+    from headwater.pipelines.launch import run_pipeline, run_spans
 
-__all__ = ["PipelineConfig", "build_pipeline", "run_pipeline"]
+__all__ = ["PipelineConfig", "build_pipeline", "run_pipeline", "run_spans"]
 
-_MODULES = {"PipelineConfig": "config", "build_pipeline": "builder", "run_pipeline": "launch"}
+_MODULES = {
+    "PipelineConfig": "config",
+    "build_pipeline": "builder",
+    "run_pipeline": "launch",
+    "run_spans": "launch",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,27 @@
 """Wires ExampleGen, statistics, schema, validation and lineage into a TFX pipeline."""
 
+import json
+
 from ml_metadata.proto import metadata_store_pb2
 from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.dsl.components.common.resolver import Resolver
+from tfx.dsl.input_resolution.strategies.latest_artifact_strategy import LatestArtifactStrategy
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
+from tfx.types import Channel, standard_artifacts
 
-from headwater.components import CsvExampleGen, FileExampleGen, LineageLogger, ParquetExampleGen
+from headwater.components import (
+    ColumnTypes,
+    CsvExampleGen,
+    EarlierSpanStrategy,
+    FileExampleGen,
+    LineageLogger,
+    ParquetExampleGen,
+    filesystem,
+)
+from headwater.listing import is_spanned
 from headwater.pipelines.config import PipelineConfig
+from headwater.pipelines.staging import stage
 
 _EXAMPLE_GENS: dict[str | None, type[FileExampleGen]] = {
     component.FORMAT: component for component in (CsvExampleGen, ParquetExampleGen)
@@ -14,14 +29,27 @@ _EXAMPLE_GENS: dict[str | None, type[FileExampleGen]] = {
 
 
 def build_pipeline(
-    config: PipelineConfig, metadata: metadata_store_pb2.ConnectionConfig | None = None
+    config: PipelineConfig,
+    metadata: metadata_store_pb2.ConnectionConfig | None = None,
+    *,
+    for_vertex: bool = False,
 ) -> Pipeline:
-    """Returns the pipeline. `metadata` names another ML Metadata store than the config's SQLite file."""
-    options = config.ingest.model_dump(mode="json", exclude_defaults=True, exclude={"input"})
-    example_gen = _EXAMPLE_GENS.get(config.ingest.format, FileExampleGen)(config.ingest.input, **options)
+    """Returns the pipeline. `metadata` names another ML Metadata store than the config's SQLite file.
+
+    Vertex runs no resolver of ours, so `for_vertex` inherits types from the latest schema instead.
+    """
+    options = config.ingest.dump()
+    resolvers = (
+        [_earlier_types(config, for_vertex)] if config.ingest.inherit and is_spanned(config.ingest) else []
+    )
+    if "schema" in options:
+        options["schema_file"] = options.pop("schema")
+    example_gen = _EXAMPLE_GENS.get(config.ingest.format, FileExampleGen)(
+        options.pop("input"), schema=resolvers[0].outputs["types"] if resolvers else None, **options
+    )
     examples = example_gen.outputs["examples"]
 
-    statistics_gen = StatisticsGen(examples=examples).with_beam_pipeline_args(config.beam_pipeline_args)
+    statistics_gen = StatisticsGen(examples=examples)
     statistics = statistics_gen.outputs["statistics"]
     # A schema inferred from every split would accept every split, and leave nothing to validate.
     splits = config.ingest.split_names
@@ -30,11 +58,33 @@ def build_pipeline(
     schema = schema_gen.outputs["schema"]
     validator = ExampleValidator(statistics=statistics, schema=schema)
     lineage = LineageLogger(examples, schema=schema, anomalies=validator.outputs["anomalies"])
+    # Beam arguments may send StatisticsGen to other machines, which read gs:// but not this one's disk.
+    stock_reads_root = config.root_scheme == "gs" and (for_vertex or config.beam_pipeline_args)
+    if config.root_scheme and not stock_reads_root:
+        filesystem.register(config.root_scheme)
+        stage(statistics_gen, schema_gen, validator)
+    statistics_gen.with_beam_pipeline_args(config.beam_pipeline_args)
 
     return Pipeline(
         pipeline_name=config.name,
-        pipeline_root=str(config.root.absolute()),
-        components=[example_gen, statistics_gen, schema_gen, validator, lineage],
+        pipeline_root=config.root,
+        components=[
+            *resolvers,
+            example_gen,
+            ColumnTypes(examples),
+            statistics_gen,
+            schema_gen,
+            validator,
+            lineage,
+        ],
         enable_cache=config.cache,
         metadata_connection_config=metadata or sqlite_metadata_connection_config(str(config.metadata_path)),
     )
+
+
+def _earlier_types(config: PipelineConfig, for_vertex: bool) -> Resolver:
+    return Resolver(
+        strategy_class=LatestArtifactStrategy if for_vertex else EarlierSpanStrategy,
+        config={} if for_vertex else {"ingest": json.dumps(config.ingest.dump())},
+        types=Channel(type=standard_artifacts.Schema),
+    ).with_id("EarlierTypes")

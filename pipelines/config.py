@@ -3,24 +3,30 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from headwater import storage
 from headwater.config import IngestConfig
-from headwater.settings import Settings
+from headwater.settings import Location, Settings
 
 
 class PipelineConfig(Settings):
     """What a pipeline's YAML file holds. Relative paths start at the working directory."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=63)
-    root: Path
+    root: Location
     ingest: IngestConfig
     metadata: Path | None = None
     runner: Literal["beam", "local"] = "beam"
     cache: bool = True
     beam_pipeline_args: list[str] = Field(default_factory=list)
 
-    @field_validator("root", "metadata", mode="before")
+    @field_validator("root")
+    @classmethod
+    def _one_spelling(cls, root: str) -> str:
+        return storage.normalize(root)
+
+    @field_validator("metadata", mode="before")
     @classmethod
     def _is_local(cls, path: object) -> object:
         if isinstance(path, str) and "://" in path:
@@ -34,10 +40,23 @@ class PipelineConfig(Settings):
             raise ValueError("a pipeline writes under its root, so leave output out")
         return ingest
 
+    @model_validator(mode="after")
+    def _metadata_has_a_place(self) -> "PipelineConfig":
+        if self.root_scheme not in (None, "s3", "gs"):
+            raise ValueError("root must be a local path, or start with s3:// or gs://")
+        if self.root_scheme and self.metadata is None:
+            raise ValueError("With the root in an object store, set metadata to a local path for SQLite.")
+        return self
+
+    @property
+    def root_scheme(self) -> str | None:
+        scheme, separator, _ = self.root.partition("://")
+        return scheme if separator else None
+
     @property
     def metadata_path(self) -> Path:
-        return (self.metadata or self.root / "metadata.sqlite").absolute()
+        return (self.metadata or Path(self.root, "metadata.sqlite")).absolute()
 
     @property
     def log_path(self) -> Path:
-        return (self.root / "pipeline.log").absolute()
+        return (self.metadata_path.parent if self.root_scheme else Path(self.root)) / "pipeline.log"

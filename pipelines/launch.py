@@ -17,6 +17,7 @@ from headwater.pipelines.builder import build_pipeline
 from headwater.pipelines.config import PipelineConfig
 from headwater.pipelines.history import read_run
 from headwater.pipelines.report import RunReport
+from headwater.resolve import resolve_backfill
 
 _RUNNERS = {"beam": BeamDagRunner, "local": LocalDagRunner}
 
@@ -25,6 +26,16 @@ def run_pipeline(config: PipelineConfig) -> RunReport:
     """Builds the pipeline, runs it, and reports what ML Metadata recorded."""
     pipeline = build_pipeline(config)
     return read_run(pipeline, launch(pipeline, config.runner))
+
+
+def run_spans(config: PipelineConfig) -> Iterator[RunReport]:
+    """Runs the pipeline once, or for a backfill once for each span, lowest first."""
+    if config.ingest.backfill is None:
+        yield run_pipeline(config)
+        return
+    for span in [job.span for job in resolve_backfill(config.ingest)]:
+        ingest = config.ingest.model_copy(update={"backfill": None, "span": span})
+        yield run_pipeline(config.model_copy(update={"ingest": ingest}))
 
 
 def launch(pipeline: Pipeline, runner: str = "beam") -> str:

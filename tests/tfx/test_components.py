@@ -4,15 +4,22 @@ import os
 from pathlib import Path
 
 import pytest
+from tfx.dsl.component.experimental.annotations import OutputDict
+from tfx.dsl.component.experimental.decorators import component as python_component
+from tfx.dsl.input_resolution.ops.static_span_range_op import StaticSpanRange
+from tfx.dsl.input_resolution.strategies.span_range_strategy import SpanRangeStrategy
+from tfx.dsl.io import fileio
 from tfx.orchestration import metadata
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.example_gen_pb2 import Input, Output, SplitConfig
 from tfx.proto.range_config_pb2 import RangeConfig, RollingRange, StaticRange
+from tfx.types import artifact_utils
+from tfx.v1.components import ImportSchemaGen
 
 import headwater
 from headwater.components import CsvExampleGen, LineageLogger, lineage
-from headwater.components.driver import Driver
+from headwater.components.driver import cache_key
 from headwater.errors import DataError, UsageError
 from headwater.pipelines.launch import launch
 
@@ -44,11 +51,12 @@ def run(tmp_path, monkeypatch):
 
     def run_under(runner, *components):
         if runner == "interactive":
-            # It imports notebook libraries that TFX 1.21 does not install.
-            notebook = pytest.importorskip("tfx.orchestration.experimental.interactive.interactive_context")
+            # Here, because it needs nbformat, which TFX 1.21 does not install.
+            from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
+
             with monkeypatch.context() as patch:
                 patch.setattr(builtins, "__IPYTHON__", True, raising=False)  # It does nothing elsewhere.
-                context = notebook.InteractiveContext("test", root, connection)
+                context = InteractiveContext("test", root, connection)
                 for component in components:
                     context.run(component)
         else:
@@ -61,8 +69,8 @@ def run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("runner", ["local", "beam", "interactive"])
 def test_cache_follows_the_content_of_the_latest_span(runner, run, data, write_csv):
-    def ingest():
-        example_gen = CsvExampleGen(data, inputs(all="s{SPAN}/v{VERSION}/*"))
+    def ingest(**options):
+        example_gen = CsvExampleGen(data, inputs(all="s{SPAN}/v{VERSION}/*"), shards=2, **options)
         return run(runner, example_gen, LineageLogger(example_gen.outputs["examples"]))
 
     write_csv("s9/v7/a.csv", [1])
@@ -74,7 +82,8 @@ def test_cache_follows_the_content_of_the_latest_span(runner, run, data, write_c
     assert first.custom_properties["dataset_id"].string_value == headwater.open(first.uri).id
 
     os.utime(path, (1, 1))
-    assert len(ingest()) == 1
+    assert len(ingest(workers=1, memory="1GB")) == 1
+    assert len(headwater.open(first.uri).files("train")) == 2
 
     write_csv("s10/v2/a.csv", [5] * 10)  # Same size and time, which is all that stock looks at.
     os.utime(path, (1, 1))
@@ -82,18 +91,98 @@ def test_cache_follows_the_content_of_the_latest_span(runner, run, data, write_c
     assert headwater.open(second.uri).id != headwater.open(first.uri).id
 
 
-def test_runtime_parameters(run, data, write_csv):
+ARGUMENTS = {
+    "input_config": '{"splits": [{"name": "all", "pattern": "s{SPAN}/*"}]}',
+    "output_config": '{"split_config": {"splits": [{"name": "only", "hash_buckets": 1}]}}',
+    "range_config": '{"static_range": {"start_span_number": 1, "end_span_number": 1}}',
+}
+
+
+@python_component
+def Arguments() -> OutputDict(input_base=str, input_config=str, output_config=str, range_config=str):
+    return {"input_base": os.path.abspath("data"), **ARGUMENTS}
+
+
+@pytest.mark.parametrize("given_as", ["parameters", "placeholders"])
+def test_arguments_that_arrive_at_run_time(given_as, run, data, write_csv, tmp_path, monkeypatch):
     write_csv("s1/a.csv", range(20))
     write_csv("s2/a.csv", range(5))
-    arguments = {
-        "input_base": data,
-        "input_config": '{"splits": [{"name": "all", "pattern": "s{SPAN}/*"}]}',
-        "output_config": '{"split_config": {"splits": [{"name": "only", "hash_buckets": 1}]}}',
-        "range_config": '{"static_range": {"start_span_number": 1, "end_span_number": 1}}',
-    }
-    parameters = {name: RuntimeParameter(name, ptype=str, default=text) for name, text in arguments.items()}
-    (examples,) = run("local", CsvExampleGen(**parameters))
+    monkeypatch.chdir(tmp_path)
+    if given_as == "parameters":
+        texts = {"input_base": data, **ARGUMENTS}
+        steps = [CsvExampleGen(**{k: RuntimeParameter(k, ptype=str, default=v) for k, v in texts.items()})]
+    else:
+        upstream = Arguments()
+        steps = [upstream, CsvExampleGen(**{k: v.future()[0].value for k, v in upstream.outputs.items()})]
+    (examples,) = run("local", *steps)
     assert headwater.open(examples.uri).rows == {"only": 20}
+
+
+def rolling(count, start=0):
+    return RangeConfig(rolling_range=RollingRange(num_spans=count, start_span_number=start))
+
+
+@pytest.mark.parametrize(
+    ("spans", "read"),
+    [
+        (static(2, 4), [2, 4]),
+        (rolling(3), [2, 4, 5]),
+        (rolling(3, start=3), [4, 5]),
+        (rolling(1, start=3), [5]),
+    ],
+)
+def test_a_range_is_one_dataset(spans, read, run, data, write_csv):
+    for span in (1, 2, 4, 5):
+        write_csv(f"x/{span:02}/v1.csv", [0])
+        write_csv(f"x/{span:02}/v2.csv", [span] * span)
+        write_csv(f"y/{span:02}/v2.csv", [span])
+    splits = inputs(train="x/{SPAN:2}/v{VERSION}.csv", eval="y/{SPAN:2}/v{VERSION}.csv")
+    (examples,) = run("local", CsvExampleGen(data, splits, range_config=spans))
+    assert headwater.open(examples.uri).rows == {"train": sum(read), "eval": len(read)}
+    assert examples.properties["span"].int_value == read[-1]
+
+
+@pytest.mark.parametrize("runner", ["local", "beam", "interactive"])
+def test_both_span_resolvers_find_the_artifacts(runner, run, data, write_csv, tmp_path):
+    for day in (1, 2, 3):
+        write_csv(f"2024-01-0{day}/a.csv", [day])
+        stored = run(runner, CsvExampleGen(data, inputs(all="{YYYY}-{MM}-{DD}/*")))
+    connection = metadata.sqlite_metadata_connection_config(str(tmp_path / "metadata.sqlite"))
+    with metadata.Metadata(connection) as handle:
+        artifacts = artifact_utils.deserialize_artifacts(handle.store.get_artifact_type("Examples"), stored)
+        by_strategy = SpanRangeStrategy(rolling(2)).resolve_artifacts(handle.store, {"all": artifacts})["all"]
+    by_operator = StaticSpanRange.create(start_span=19724, end_span=19725).apply(artifacts)
+    assert [it.span for it in by_operator] == [it.span for it in reversed(by_strategy)] == [19724, 19725]
+
+
+@pytest.mark.parametrize("runner", ["local", "interactive"])
+def test_the_schema_input_gives_types_unless_they_are_declared(runner, run, data, tmp_path):
+    Path(data).mkdir()
+    Path(data, "a.csv").write_text("fare,blank,code\n1,2,3\n")
+    (tmp_path / "schema.pbtxt").write_text(
+        'feature {name: "fare" type: FLOAT} feature {name: "code" type: FLOAT} '
+        'feature {name: "blank" type: BYTES presence {min_count: 0}}'
+    )
+    importer = ImportSchemaGen(str(tmp_path / "schema.pbtxt"))
+    example_gen = CsvExampleGen(data, schema=importer.outputs["schema"], types={"code": "text"})
+    (examples,) = run(runner, importer, example_gen)
+    kinds = {it.name: it.kind for it in headwater.open(examples.uri).manifest.features}
+    assert kinds == {"fare": "float", "blank": "int64", "code": "bytes"}
+
+
+def test_tfx_reaches_s3(minio):
+    root = f"{minio}/tfx-files"
+    with fileio.open(f"{root}/a/one.txt", "w") as file:
+        file.write("é")
+    fileio.copy(f"{root}/a/one.txt", f"{root}/two.txt")
+    with pytest.raises(ZeroDivisionError), fileio.open(f"{root}/half.txt", "w") as file:
+        file.write(1 / 0)
+    assert fileio.open(f"{root}/two.txt").read() == "é"
+    assert fileio.listdir(root) == ["a", "two.txt"]
+    assert fileio.glob(f"{root}/*/*.txt") == [f"{root}/a/one.txt"]
+    assert list(fileio.walk(root)) == [(root, ["a"], ["two.txt"]), (f"{root}/a", [], ["one.txt"])]
+    fileio.rmtree(root)
+    assert not fileio.exists(root)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +205,7 @@ def test_executor_alone_resolves_and_sets_properties(spans, span, execute, data,
 def test_inputs_that_change_after_the_driver_fail_the_step(execute, data, write_csv, tmp_path):
     write_csv("a.csv", [1])
     component = CsvExampleGen(data)
-    resolved = Driver(None).resolve_exec_properties(component.exec_properties, None, None)
+    resolved = cache_key(component.exec_properties, {})
     write_csv("a.csv", [2])
     with pytest.raises(DataError, match="changed"):
         execute(component, tmp_path / "out", **resolved)
@@ -164,9 +253,11 @@ def test_keywords_reach_the_engine(execute, read_splits, data, write_csv, tmp_pa
         ({"input_config": Input()}, "no splits"),
         ({"input_config": inputs(x="")}, "name and pattern"),
         ({"input_config": Input(splits=[{"name": "x", "pattern": "*"}] * 2)}, "twice"),
-        ({"range_config": static(1, 2)}, "one span"),
-        ({"range_config": RangeConfig(rolling_range=RollingRange(num_spans=2))}, "one span"),
-        ({"range_config": RangeConfig()}, "one span"),
+        ({"range_config": static(2, 1)}, "start_span_number <="),
+        ({"range_config": RangeConfig(rolling_range=RollingRange(num_spans=0))}, "1 or more"),
+        ({"range_config": RangeConfig()}, "static_range"),
+        ({"backfill": "all", "pattern": "{SPAN}/*"}, "once for each span"),
+        ({"input_base": "s3://key:secret@bucket/data"}, "(?i)credential"),
     ],
 )
 def test_mistakes_fail_at_construction(arguments, message):

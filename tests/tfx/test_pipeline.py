@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import shutil
 import subprocess
@@ -10,15 +11,18 @@ from apache_beam.options.pipeline_options import StandardOptions
 from apache_beam.runners.portability.prism_runner import PrismRunner
 from click.testing import CliRunner
 from tfx.orchestration import metadata
+from tfx.types import standard_artifacts
 
-from headwater.errors import DataError, UsageError
-from headwater.pipelines import PipelineConfig, run_pipeline
+from headwater import Dataset, storage
+from headwater.components import CsvExampleGen
+from headwater.errors import DataError, HeadwaterError, StorageError, UsageError
+from headwater.pipelines import PipelineConfig, run_pipeline, run_spans
 from headwater.pipelines.cli import pipeline
 from headwater.pipelines.report import print_report
 from headwater.settings import read_yaml
 
 REPOSITORY = Path(__file__).parents[2]
-STEPS = ["CsvExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "LineageLogger"]
+STEPS = ["CsvExampleGen", "ColumnTypes", "StatisticsGen", "SchemaGen", "ExampleValidator", "LineageLogger"]
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +60,7 @@ def test_default_run_logs_lineage_and_never_tries_prism(prism_attempts):
 
     assert prism_attempts == []
     assert default_runner == StandardOptions.DEFAULT_RUNNER
-    assert [(step.name, step.cached) for step in report.steps] == [(name, False) for name in STEPS]
+    assert {step.name: step.cached for step in report.steps} == dict.fromkeys(STEPS, False)
     assert (report.dataset.span, sum(report.dataset.rows.values())) == (2, 30)
     with metadata.Metadata(metadata.sqlite_metadata_connection_config(str(config.metadata_path))) as handle:
         (lineage,) = handle.store.get_artifacts_by_type("DatasetLineage")
@@ -67,6 +71,66 @@ def test_default_run_logs_lineage_and_never_tries_prism(prism_attempts):
     again = run_pipeline(config)
     assert [step.cached for step in again.steps] == [True] * len(STEPS)
     assert (again.dataset.uri, again.dataset.reused) == (report.dataset.uri, True)
+
+
+def test_a_backfill_inherits_from_the_nearest_lower_span(write_csv):
+    def run(*flags, **options):
+        ingest = {"input": "data", "pattern": "s{SPAN}/*", "split": {"train": 1}, **options}
+        Path("p.yaml").write_text(json.dumps({"name": "p", "root": "p", "runner": "local", "ingest": ingest}))
+        results = map(json.loads, invoke("p.yaml", "--json", *flags).stdout.splitlines())
+        return [(it["span"], it["features"][0]["kind"], it["reused"]) for it in results]
+
+    for span, values in {1: ["NA"], 2: [1], 3: [1.5], 4: [2], 5: [3], 6: ["word"]}.items():
+        write_csv(f"s{span}/a.csv", values)
+    assert run("--span=3") == [(3, "float", False)]
+    assert run("--backfill=1..4", workers=1) == [
+        (1, "bytes", False),
+        (2, "int64", False),  # Neither the blank span below nor the float span above has a say.
+        (3, "float", True),  # It keeps its types, though there is now a span of ints below.
+        (4, "float", False),
+    ]
+    assert run(backfill="4..4") == [(4, "float", True)]
+    assert run(span=5, inherit=False) == [(5, "int64", False)]
+    with pytest.raises(DataError, match="'n'"):
+        run()
+
+
+@pytest.mark.parametrize("server", ["minio", "gcs"])
+def test_input_and_root_in_an_object_store(server, request):
+    bucket = request.getfixturevalue(server) + "/tfx-pipeline"
+    for span, text in enumerate([b"n\n1.5\n", b"n\n2\n"]):
+        storage.store_for(bucket).write(f"{bucket}/data/s{span}/a.csv", text)
+    ingest = {"input": f"{bucket}/data", "pattern": "s{SPAN}/*", "split": {"train": 1}}
+    settings = {"name": "p", "root": f"{bucket}/root", "metadata": "p/metadata.sqlite", "ingest": ingest}
+    _, second = run_spans(PipelineConfig.parse({**settings, "ingest": {**ingest, "backfill": "all"}}))
+
+    assert (second.dataset.manifest.features[0].kind, second.anomalies) == ("float", [])
+    assert all(it["uri"].startswith(bucket) for step in second.steps for it in step.outputs.values())
+    assert all(step.cached for step in run_pipeline(PipelineConfig.parse(settings)).steps)
+    assert os.environ["AWS_SECRET_ACCESS_KEY"].encode() not in Path("p/metadata.sqlite").read_bytes()
+
+
+def test_schema_gens_all_blank_column_passes_on_no_type(execute, tmp_path):
+    Path("a.csv").write_text("fare,tip\n1.5,\n")
+    ingest = {"input": "a.csv", "split": {"train": 1}}
+    report = run_pipeline(
+        PipelineConfig.parse({"name": "p", "root": "p", "runner": "local", "ingest": ingest})
+    )
+    schema = standard_artifacts.Schema()
+    (schema.uri,) = (step.outputs["schema"]["uri"] for step in report.steps if step.name == "SchemaGen")
+
+    Path("a.csv").write_text("fare,tip\n2,3\n")
+    examples = execute(CsvExampleGen("a.csv"), tmp_path / "out", {"schema": [schema]})
+    assert [it.kind for it in Dataset.find(examples.uri).manifest.features] == ["float", "int64"]
+
+
+def test_a_failed_resolver_does_not_pass_for_a_first_run(monkeypatch):
+    def fail(config):
+        raise StorageError("The store is busy.")
+
+    monkeypatch.setattr("headwater.components.column_types.resolve", fail)
+    with pytest.raises(HeadwaterError, match="earlier step failed"):
+        invoke("configs/pipeline.yaml", "--runner=local")
 
 
 def test_anomalies_name_the_split_and_feature(write_csv, capsys):
@@ -94,7 +158,7 @@ def test_command_prints_the_result_and_no_noise():
 def test_json_and_overrides():
     result = json.loads(invoke("configs/pipeline.yaml", "--json", "--span=1", "--runner=local").stdout)
     assert (result["span"], list(result["rows"])) == (1, ["train", "eval"])
-    assert [step["name"] for step in result["steps"]] == STEPS
+    assert {step["name"] for step in result["steps"]} == set(STEPS)
     assert Path(result["uri"], "manifest.json").is_file()
 
 
