@@ -83,7 +83,7 @@ class IngestConfig(Settings):
 
     shards: Annotated[int, Field(gt=0, le=99_999)] | None = None
     shard_size: Size = 128 << 20
-    compression: Annotated[int, Field(ge=0, le=9)] = 1
+    compression: Annotated[int, Field(ge=0, le=9)] = 2
 
     types: dict[str, DeclaredType] = {}
     schema_file: Location | None = Field(None, alias="schema")

@@ -62,7 +62,7 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--seed", type=int, help="Changes the order, never the split.")
 @option("--shards", type=int, metavar="N", help="Shards in each split.")
 @option("--shard-size", metavar="SIZE", help="The rough size of a shard.  [default: 128MB]")
-@option("--compression", type=int, metavar="0-9", help="Gzip effort.  [default: 1]")
+@option("--compression", type=int, metavar="0-9", help="Gzip effort.  [default: 2]")
 @_pairs(
     "--types", _Pair("COLUMN:TYPE", True), "Declare a column as int, float, text, timestamp, date or time."
 )

@@ -11,7 +11,18 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from headwater.kernels.jit import Bytes, Ints, OutBytes, OutInts, OutIntTable, OutWords, inline, kernel
-from headwater.kernels.machine import I32, I64, Emitter, copy, load64, lower, store8, store64, swap_bytes
+from headwater.kernels.machine import (
+    I32,
+    I64,
+    Emitter,
+    copy,
+    load64,
+    lower,
+    prefetch,
+    store8,
+    store64,
+    swap_bytes,
+)
 
 LANES = 8
 _VECTOR = ir.VectorType(I32, LANES)
@@ -100,7 +111,7 @@ def _digests_modulo(
     lanes: OutIntTable,
     tails: OutBytes,
 ) -> None:
-    count, started, finished = len(remainders), 0, 0
+    count, started, finished, ahead = len(remainders), 0, 0, 4096
     while finished < count:
         for lane in range(LANES):
             if lanes[_BLOCKS, lane] == 0 and started < count:
@@ -113,7 +124,9 @@ def _digests_modulo(
             if lanes[_BODY_BLOCKS, lane] == 0 or lanes[_BLOCKS, lane] <= 0:
                 lanes[_ADDRESS, lane] = tails.ctypes.data + np.uint64(128 * lane)
         _compress(state, lanes)
+        ahead = min(max(ahead + 64 * LANES, offsets[started]), offsets[started] + 8192)
         for lane in range(LANES):
+            prefetch(data, ahead + 64 * lane)  # The hardware cannot follow so many short streams.
             lanes[_ADDRESS, lane] += 64
             lanes[_BODY_BLOCKS, lane] -= 1
             lanes[_BLOCKS, lane] -= 1
