@@ -19,6 +19,7 @@ import headwater
 from benchmarks.datasets import data_folder, taxi
 from benchmarks.harness import ContenderError
 from benchmarks.report import markdown
+from benchmarks.slow_link import SlowLink, slow_link
 from tests.servers.minio import S3Bucket, minio_bucket
 from tests.servers.process import client_environment
 
@@ -39,7 +40,11 @@ def tables(repeat: int, max_rows: int) -> Iterator[str]:
             _ingest(str(taxi(100).path), bucket.uri, 100)  # Loads the kernels and the client.
             yield _throughput(bucket, folder, min(ROWS, max_rows), repeat)
             yield _reuse(bucket, folder, min(REUSED_ROWS, max_rows), repeat)
-        yield _small_objects(bucket, max(1, min(OBJECTS, max_rows // ROWS_PER_OBJECT)), repeat)
+        with (
+            slow_link(int(bucket.url.rpartition(":")[2]), LATENCY) as link,
+            client_environment(AWS_ENDPOINT_URL=link.url),
+        ):
+            yield _small_objects(bucket, link, max(1, min(OBJECTS, max_rows // ROWS_PER_OBJECT)), repeat)
 
 
 def _seconds(job: Callable[[], object], repeat: int) -> float:
@@ -92,7 +97,7 @@ def _reuse(bucket: S3Bucket, folder: str, rows: int, repeat: int) -> str:
     return markdown(title, ["Store", "Seconds"], lines)
 
 
-def _small_objects(bucket: S3Bucket, count: int, repeat: int) -> str:
+def _small_objects(bucket: S3Bucket, link: SlowLink, count: int, repeat: int) -> str:
     import boto3
 
     rows = count * ROWS_PER_OBJECT
@@ -109,18 +114,20 @@ def _small_objects(bucket: S3Bucket, count: int, repeat: int) -> str:
     def ingest_apart(source: str, rows: int) -> None:
         child.submit(_ingest, source, f"{bucket.uri}/apart", rows).result()
 
-    bucket.proxy.latency = LATENCY
     serial = _seconds(fetch_in_turn, repeat) * count / len(sample)
-    # In this process, Headwater would share the interpreter lock with the proxy.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        ingest_apart(f"{bucket.uri}/{sample[0]}", ROWS_PER_OBJECT)
-        bucket.proxy.requests.clear()
-        ours = _seconds(partial(ingest_apart, f"{bucket.uri}/small", rows), repeat)
+    # In this process, Headwater would share the interpreter lock with the relay.
+    times = []
+    for _ in range(repeat):  # Each in a new process, which has fetched nothing yet.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+            ingest_apart(f"{bucket.uri}/{sample[0]}", ROWS_PER_OBJECT)
+            link.requests.clear()
+            times.append(_seconds(partial(ingest_apart, f"{bucket.uri}/small", rows), 1))
+    ours = statistics.median_high(times)
     return markdown(
         f"{count:,} small objects, with {LATENCY * 1000:.0f} ms added to each request",
         ["Contender", "Requests", "Seconds", "Time ÷ serial"],
         [
-            ["Headwater", f"{len(bucket.proxy.requests) // repeat:,}", f"{ours:.2f}", f"{ours / serial:.3f}"],
+            ["Headwater", f"{len(link.requests):,}", f"{ours:.2f}", f"{ours / serial:.3f}"],
             [f"One GET after another, scaled from {len(sample)}", f"{count:,}", f"{serial:.2f}", "1.000"],
         ],
     )

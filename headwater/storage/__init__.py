@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from headwater.errors import UsageError
 from headwater.storage.base import Entry, Store
@@ -23,6 +23,7 @@ __all__ = [
 ]
 
 _LOCAL = LocalStore()
+_TINY_BYTES = 8 << 10
 _CREDENTIALS = re.compile(r"^[^/]*[:@]|\?.*(credential|key|password|secret|sig|token)[\w-]*=", re.IGNORECASE)
 
 
@@ -79,6 +80,12 @@ def read_whole(uri: str) -> bytes | None:
 
 
 def fetch(entry: Entry) -> FetchedEntry:
+    """The latest tiny files are kept, since a run that starts again with other types needs them twice."""
+    return (_fetch if entry.size <= _TINY_BYTES else _fetch.__wrapped__)(entry)
+
+
+@lru_cache(maxsize=1024)
+def _fetch(entry: Entry) -> FetchedEntry:
     data = store_for(entry.uri).read(entry, 0, entry.size)
     return FetchedEntry(entry.uri, entry.size, entry.revision, data)
 

@@ -1,9 +1,8 @@
-"""An HTTP proxy in front of one of our servers, which records requests and can delay or spoil them."""
+"""An HTTP proxy in front of one of our servers, which records requests and can spoil them."""
 
 import http.client
 import socket
 import threading
-import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,7 +40,6 @@ class Proxy(ThreadingHTTPServer):
 
     def reset(self):
         self.requests = []
-        self.latency = 0.0
         self.intercept = lambda request: None
 
 
@@ -64,7 +62,6 @@ class _Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(target.query, keep_blank_values=True))
         request = Request(self.command, unquote(target.path), query, self.headers, body)
         self.server.requests.append(request)
-        time.sleep(self.server.latency)
         fault = self.server.intercept(request)
         if fault in (UNAVAILABLE, FORBIDDEN):
             self._answer(fault, [], 0)
