@@ -7,18 +7,30 @@ if find_spec("tfx") is None:
 
 from headwater.components import filesystem
 from headwater.components.column_types import ColumnTypes, EarlierSpanStrategy
-from headwater.components.example_gen import CsvExampleGen, FileExampleGen, ParquetExampleGen
+from headwater.components.example_gen import (
+    AvroExampleGen,
+    CsvExampleGen,
+    FileBasedExampleGen,
+    ImageExampleGen,
+    ImportExampleGen,
+    JsonExampleGen,
+    ParquetExampleGen,
+)
 from headwater.components.lineage import DatasetLineage, LineageLogger
 
 # TensorFlow serves gs:// itself, but not s3://.
 filesystem.register("s3")
 
 __all__ = [
+    "AvroExampleGen",
     "ColumnTypes",
     "CsvExampleGen",
     "DatasetLineage",
     "EarlierSpanStrategy",
-    "FileExampleGen",
+    "FileBasedExampleGen",
+    "ImageExampleGen",
+    "ImportExampleGen",
+    "JsonExampleGen",
     "LineageLogger",
     "ParquetExampleGen",
 ]

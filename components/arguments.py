@@ -61,9 +61,12 @@ def _split_options(inputs: Any, output: Any, options: Mapping[str, Any]) -> dict
 
     # As in stock, an output_config without splits asks for the input's own.
     passes_through = len(patterns) > 1 or (output is not None and not result)
-    if passes_through:
+    if passes_through and list(patterns.values()) not in ([], [_DEFAULT_PATTERN]):
+        result["input_split"] = patterns
+    elif passes_through:
+        # Not as the pattern "*", which would miss a single file, Hive folders and class folders.
         if patterns or "input_split" not in options:
-            result["input_split"] = patterns or {_DEFAULT_SPLIT: _DEFAULT_PATTERN}
+            result["split"] = {next(iter(patterns), _DEFAULT_SPLIT): 1}
     elif patterns:
         (pattern,) = patterns.values()
         result["pattern"] = None if pattern == _DEFAULT_PATTERN else pattern

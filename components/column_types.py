@@ -13,7 +13,7 @@ from tfx.utils import io_utils
 
 import headwater
 from headwater import storage
-from headwater.components.job import SCHEMA_ID, SOURCE_ID
+from headwater.components.job import LABELS, SCHEMA_ID, SOURCE_ID
 from headwater.config import IngestConfig
 from headwater.inheritance import passed_on
 from headwater.resolve import resolve
@@ -43,6 +43,7 @@ class Executor(base_executor.BaseExecutor):
         io_utils.write_pbtxt_file(storage.join(output.uri, "schema.pbtxt"), schema)
         output.set_string_custom_property("dataset_uri", dataset.uri)
         output.set_string_custom_property("series", dataset.manifest.series)
+        output.set_string_custom_property(LABELS, json.dumps(dataset.manifest.labels))
         output.set_int_custom_property("span", dataset.span)
         output.set_string_custom_property(SOURCE_ID, examples.get_string_custom_property(SOURCE_ID))
         output.set_int_custom_property(SCHEMA_ID, examples.get_int_custom_property(SCHEMA_ID))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from tfx import types
 from tfx.dsl.components.base import base_beam_component, executor_spec
@@ -16,11 +16,15 @@ from headwater import storage
 from headwater.components.arguments import ingest_config
 from headwater.components.driver import Driver
 from headwater.components.executor import Executor
+from headwater.components.stock_formats import with_stock_formats
 from headwater.config import IngestConfig
 from headwater.errors import UsageError
 
+# A value that arrives when the pipeline runs.
+Deferred: TypeAlias = RuntimeParameter | Placeholder
 
-class FileExampleGenSpec(types.ComponentSpec):
+
+class FileBasedExampleGenSpec(types.ComponentSpec):
     PARAMETERS: ClassVar = {
         "input_base": ExecutionParameter(type=str),
         "input_config": ExecutionParameter(type=example_gen_pb2.Input, optional=True),
@@ -32,44 +36,53 @@ class FileExampleGenSpec(types.ComponentSpec):
     OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
 
 
-# Not a FileBasedExampleGen: Vertex would run stock's driver on it and drop its CPU and memory settings.
-class FileExampleGen(base_beam_component.BaseBeamComponent):
+# No subclass of stock's: Vertex would run stock's driver on it and drop its CPU and memory settings.
+class FileBasedExampleGen(base_beam_component.BaseBeamComponent):
     """Ingests files into an Examples artifact, on the channel `examples`.
 
-    The format follows from the files' suffix, unless a subclass sets `FORMAT`.
+    The format follows from the files' suffix, unless `format` or a subclass's `FORMAT` names it.
 
     Args:
         input_base: The folder, or one file.
         input_config: Name and pattern of each input split. By default, the folder's own files.
         output_config: The hash split. By default train:eval 2:1, or the input's splits if it has several.
+        custom_config: Ignored, as it is by TFX's own file executors.
         range_config: The span to read, or several as one dataset. By default the latest.
+        output_data_format: The payload, as a PayloadFormat. By default Examples.
+        output_file_format: A FileFormat. By default the one that the payload needs.
+        custom_executor_spec: TFX's CSV, Parquet, Avro or import executor, which only names the format.
         schema: A channel whose schema holds the types to inherit, or the path of one that declares them.
         **options: Any option of `headwater.ingest`.
     """
 
-    SPEC_CLASS = FileExampleGenSpec
+    SPEC_CLASS = FileBasedExampleGenSpec
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
     DRIVER_CLASS = Driver
     FORMAT: ClassVar[str | None] = None
 
     def __init__(
         self,
-        input_base: str | RuntimeParameter | Placeholder | None = None,
-        input_config: example_gen_pb2.Input | RuntimeParameter | Placeholder | None = None,
-        output_config: example_gen_pb2.Output | RuntimeParameter | Placeholder | None = None,
-        range_config: range_config_pb2.RangeConfig | RuntimeParameter | Placeholder | None = None,
+        input_base: str | Deferred | None = None,
+        input_config: example_gen_pb2.Input | Deferred | None = None,
+        output_config: example_gen_pb2.Output | Deferred | None = None,
+        custom_config: example_gen_pb2.CustomConfig | Deferred | None = None,
+        range_config: range_config_pb2.RangeConfig | Deferred | None = None,
+        output_data_format: int | None = None,
+        output_file_format: int | None = None,
+        custom_executor_spec: executor_spec.ExecutorSpec | None = None,
         *,
         schema: types.BaseChannel | str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
         if input_base is None:
             raise UsageError(f"{type(self).__name__} needs input_base, the folder or file to read.")
+        options = with_stock_formats(options, output_data_format, output_file_format, custom_executor_spec)
         if isinstance(schema, str | os.PathLike):
             options["schema"], schema = schema, None
         for location in (input_base, options.get("schema"), options.get("schema_file")):
             if isinstance(location, str):
                 storage.normalize(location)  # Refuses credentials before ML Metadata can record them.
-        spec = FileExampleGenSpec(
+        spec = FileBasedExampleGenSpec(
             schema=schema,
             input_base=input_base,
             input_config=input_config,
@@ -78,7 +91,7 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
             options=self._encode(options),
             examples=types.Channel(type=standard_artifacts.Examples),
         )
-        if not any(isinstance(v, RuntimeParameter | Placeholder) for v in spec.exec_properties.values()):
+        if not any(isinstance(v, Deferred) for v in spec.exec_properties.values()):
             ingest_config(spec.exec_properties)  # Fail where the mistake was written, not in mid-run.
         super().__init__(spec=spec)
 
@@ -102,13 +115,72 @@ class FileExampleGen(base_beam_component.BaseBeamComponent):
         return json.dumps({name: value for name, value in config.dump().items() if name != "input"})
 
 
-class CsvExampleGen(FileExampleGen):
+class _OneFormatExampleGen(FileBasedExampleGen):
+    """Takes its positional arguments in the order of TFX's CsvExampleGen."""
+
+    def __init__(
+        self,
+        input_base: str | Deferred | None = None,
+        input_config: example_gen_pb2.Input | Deferred | None = None,
+        output_config: example_gen_pb2.Output | Deferred | None = None,
+        range_config: range_config_pb2.RangeConfig | Deferred | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(input_base, input_config, output_config, range_config=range_config, **options)
+
+
+class CsvExampleGen(_OneFormatExampleGen):
     """Ingests CSV files, in place of TFX's component of the same name."""
 
     FORMAT = "csv"
 
 
-class ParquetExampleGen(FileExampleGen):
+class ParquetExampleGen(_OneFormatExampleGen):
     """Ingests Parquet files, in place of FileBasedExampleGen with TFX's Parquet executor."""
 
     FORMAT = "parquet"
+
+
+class AvroExampleGen(_OneFormatExampleGen):
+    """Ingests Avro files, in place of FileBasedExampleGen with TFX's Avro executor."""
+
+    FORMAT = "avro"
+
+
+class JsonExampleGen(_OneFormatExampleGen):
+    """Ingests JSON Lines and JSON arrays."""
+
+    FORMAT = "json"
+
+
+class ImageExampleGen(_OneFormatExampleGen):
+    """Ingests image files."""
+
+    FORMAT = "images"
+
+
+class ImportExampleGen(_OneFormatExampleGen):
+    """Ingests TFRecord files, in place of TFX's component of the same name.
+
+    `payload_format` says what the records hold. By default, Examples.
+    """
+
+    FORMAT = "tfrecord"
+
+    def __init__(
+        self,
+        input_base: str | Deferred | None = None,
+        input_config: example_gen_pb2.Input | Deferred | None = None,
+        output_config: example_gen_pb2.Output | Deferred | None = None,
+        range_config: range_config_pb2.RangeConfig | Deferred | None = None,
+        payload_format: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            input_base,
+            input_config,
+            output_config,
+            range_config,
+            output_data_format=payload_format,
+            **options,
+        )

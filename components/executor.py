@@ -9,6 +9,7 @@ from tfx.types import artifact_utils
 
 from headwater.components.arguments import ingest_config
 from headwater.components.job import DATASET_ID, SCHEMA_ID, SOURCE_ID, schema_of, with_inherited_types
+from headwater.components.stock_formats import format_properties
 from headwater.errors import DataError
 from headwater.resolve import resolve
 from headwater.run import write_into
@@ -42,8 +43,8 @@ class Executor(base_executor.BaseExecutor):
 
         # In place: Kubeflow's entry point ignores what an executor returns.
         examples.split_names = artifact_utils.encode_split_names(list(dataset.rows))
-        examples.set_string_custom_property("payload_format", "FORMAT_TF_EXAMPLE")
-        examples.set_string_custom_property("file_format", "tfrecords_gzip")
+        for name, value in format_properties(job.config.payload).items():
+            examples.set_string_custom_property(name, value)
         examples.set_string_custom_property("input_fingerprint", dataset.id)
         examples.set_string_custom_property(DATASET_ID, dataset.id)
         examples.set_string_custom_property(SOURCE_ID, source.id)

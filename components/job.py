@@ -1,5 +1,6 @@
 """The job that an ExampleGen's properties and inputs call for."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ DATASET_ID = "dataset_id"
 # The id that the dataset would have without inherited types, and the Schema artifact that gave them.
 SOURCE_ID = "source_id"
 SCHEMA_ID = "schema_artifact_id"
+# On a Schema artifact: the classes of images, as a JSON list in the order of their numbers.
+LABELS = "labels"
 
 Inputs = Mapping[str, Sequence[types.Artifact]]
 
@@ -28,4 +31,5 @@ def with_inherited_types(job: Job, inputs: Inputs) -> Job:
     if schema is None:
         return job
     source = schema.get_string_custom_property("dataset_uri") or schema.uri
-    return job.inheriting(read_kinds(schema.uri), source)
+    labels = json.loads(schema.get_string_custom_property(LABELS) or "[]")
+    return job.inheriting(read_kinds(schema.uri), source, labels)

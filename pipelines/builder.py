@@ -11,10 +11,14 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.types import Channel, standard_artifacts
 
 from headwater.components import (
+    AvroExampleGen,
     ColumnTypes,
     CsvExampleGen,
     EarlierSpanStrategy,
-    FileExampleGen,
+    FileBasedExampleGen,
+    ImageExampleGen,
+    ImportExampleGen,
+    JsonExampleGen,
     LineageLogger,
     ParquetExampleGen,
     filesystem,
@@ -23,8 +27,16 @@ from headwater.listing import is_spanned
 from headwater.pipelines.config import PipelineConfig
 from headwater.pipelines.staging import stage
 
-_EXAMPLE_GENS: dict[str | None, type[FileExampleGen]] = {
-    component.FORMAT: component for component in (CsvExampleGen, ParquetExampleGen)
+_EXAMPLE_GENS: dict[str | None, type[FileBasedExampleGen]] = {
+    component.FORMAT: component
+    for component in (
+        AvroExampleGen,
+        CsvExampleGen,
+        ImageExampleGen,
+        ImportExampleGen,
+        JsonExampleGen,
+        ParquetExampleGen,
+    )
 }
 
 
@@ -44,7 +56,7 @@ def build_pipeline(
     )
     if "schema" in options:
         options["schema_file"] = options.pop("schema")
-    example_gen = _EXAMPLE_GENS.get(config.ingest.format, FileExampleGen)(
+    example_gen = _EXAMPLE_GENS.get(config.ingest.format, FileBasedExampleGen)(
         options.pop("input"), schema=resolvers[0].outputs["types"] if resolvers else None, **options
     )
     examples = example_gen.outputs["examples"]

@@ -35,9 +35,11 @@ class PipelineConfig(Settings):
 
     @field_validator("ingest")
     @classmethod
-    def _has_no_output(cls, ingest: IngestConfig) -> IngestConfig:
+    def _suits_a_pipeline(cls, ingest: IngestConfig) -> IngestConfig:
         if ingest.output is not None:
             raise ValueError("a pipeline writes under its root, so leave output out")
+        if ingest.payload == "proto":
+            raise ValueError("StatisticsGen cannot read opaque protos. Use ImportExampleGen on its own")
         return ingest
 
     @model_validator(mode="after")
