@@ -1,0 +1,88 @@
+"""Steps that read protobuf's wire format, and the Feature message. None reads past the `stop` it is given."""
+
+from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND, field_size, varint_size
+from headwater.kernels.jit import Bytes, inline
+from headwater.kernels.machine import load8
+
+BROKEN = -1
+# Tags: field 1 as a varint, as four bytes and as delimited bytes, and field 2 as delimited bytes.
+ONE_INT, ONE_FLOAT, FIRST, SECOND = 0x08, 0x0D, 0x0A, 0x12
+
+
+@inline
+def read_varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """The value and where it ends, which is past `stop` if it is broken."""
+    value = shift = 0
+    while at < stop:
+        byte = load8(data, at)
+        at += 1
+        if shift == 63 and byte > 1:
+            break
+        value |= (byte & 127) << shift
+        if byte < 128:
+            return value, at
+        shift += 7
+    return 0, stop + 1
+
+
+@inline
+def read_field(data: Bytes, at: int, stop: int) -> tuple[int, int, int]:
+    """The tag of the field at `at`, or BROKEN, and the range of its content."""
+    if at + 2 > stop:
+        return BROKEN, stop, stop
+    tag, start, size = load8(data, at), at + 2, load8(data, at + 1)
+    if tag == ONE_FLOAT:
+        start, size = at + 1, 4
+    elif tag == ONE_INT:
+        start, size = at + 1, read_varint(data, at + 1, stop)[1] - at - 1
+    elif size > 127:
+        size, start = read_varint(data, at + 1, stop)
+    if size < 0 or size > stop - start:
+        return BROKEN, stop, stop
+    return tag, start, start + size
+
+
+@inline
+def _scan_list(data: Bytes, at: int, stop: int, kind: int) -> tuple[int, int, bool]:
+    """The count of values or BROKEN, their size when written anew, and whether they are packed as one."""
+    count, size, packed, first = 0, 0, True, at
+    while at < stop:
+        is_first = at == first
+        tag, start, at = read_field(data, at, stop)
+        if kind == BYTES and tag == FIRST:
+            count, size = count + 1, size + field_size(at - start)
+            continue
+        packed &= is_first and tag == FIRST
+        if kind == FLOAT and (tag == FIRST) | (tag == ONE_FLOAT) and not (at - start) & 3:
+            count, size = count + (at - start >> 2), size + at - start
+        elif kind == INT64 and (tag == FIRST) | (tag == ONE_INT):
+            while start < at:
+                value, start = read_varint(data, start, at)
+                count, size = count + 1, size + varint_size(value)
+            if start > at:
+                return BROKEN, 0, False
+        else:
+            return BROKEN, 0, False
+    return count, size, packed
+
+
+@inline
+def scan_feature(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int, bool]:
+    """A Feature's kind or BROKEN, where its lists start, the values' count and size, and if they are packed.
+
+    As in protobuf, lists of one kind add up, and a list of another kind replaces them.
+    """
+    kind, lists, count, size, packed = NO_KIND, at, 0, 0, True
+    while at < stop:
+        field = at
+        tag, start, at = read_field(data, at, stop)
+        if tag & 7 != 2 or not BYTES <= tag >> 3 <= INT64:
+            return BROKEN, stop, 0, 0, False
+        more, more_size, is_packed = _scan_list(data, start, at, tag >> 3)
+        if more == BROKEN:
+            return BROKEN, stop, 0, 0, False
+        packed = is_packed and kind == NO_KIND
+        if tag >> 3 != kind:
+            kind, lists, count, size = tag >> 3, field, 0, 0
+        count, size = count + more, size + more_size
+    return kind, lists, count, size, packed
