@@ -102,6 +102,9 @@ def _run(entry: Entry, data: Data, warm_up: Data) -> Result:
 
 def _place(file: Path, folder: Path) -> None:
     """ExampleGen reads whole folders, so each input gets one to itself."""
+    if file.is_dir():
+        folder.symlink_to(file)
+        return
     folder.mkdir()
     try:
         os.link(file, folder / file.name)

@@ -1,4 +1,4 @@
-"""Carries column types from one span to the next, so that a quiet day does not change the schema."""
+"""Carries column types and label numbers from one span to the next, so that a quiet day changes neither."""
 
 import re
 from collections import defaultdict
@@ -40,5 +40,5 @@ def with_earlier_types(job: Job, root: str) -> Job:
             if as_recorded.id == manifest.id:
                 return as_recorded
         if found:
-            return job.inheriting(passed_on(found[0]), found[0].id)
+            return job.inheriting(passed_on(found[0]), found[0].id, found[0].labels)
     return job

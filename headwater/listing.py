@@ -8,10 +8,14 @@ from headwater import sources, storage
 from headwater.config import IngestConfig
 from headwater.errors import DataError, UsageError
 from headwater.patterns import Match, Pattern
+from headwater.sources.folders import FolderEntry, gather_folders
 from headwater.storage import Entry
 
 _NO_SPAN = Match(0, None, ())
-_NEVER_DATA = re.compile(r"(readme(\.\w+)?|thumbs\.db|desktop\.ini|~\$.*|.*_\$folder\$|)", re.IGNORECASE)
+_NEVER_DATA = re.compile(
+    r"(readme(\.\w+)?|thumbs\.db|desktop\.ini|lock\.mdb|.*mdb-lock|~\$.*|.*_\$folder\$|)", re.IGNORECASE
+)
+_MAYBE_HIDDEN = re.compile(rf"(^|/)([._]|{_NEVER_DATA.pattern}$)", re.IGNORECASE)
 _PARTITION_FOLDER = re.compile(r"[^=]+=.*")
 
 
@@ -26,7 +30,7 @@ class Listing:
     marked: set[str | tuple[int, int | None]] = field(default_factory=set)  # Folders, or spans with versions.
 
     def path(self, entry: Entry) -> str:
-        return entry.uri[len(storage.join(self.root, "")) :]
+        return entry.uri[len(self.root.rstrip("/")) + 1 :]
 
     def is_marked(self, match: Match, entry: Entry, split: str | None) -> bool:
         """Whether a marker names the file's span, or lies in its folder or one above it within the span."""
@@ -63,7 +67,13 @@ def list_input(config: IngestConfig) -> Listing:
         prefix = ""  # The marker may lie above the pattern's folder.
     depths = [None if it.depth is None else it.depth + it.prefix[len(prefix) :].count("/") for it in listed]
     depth = None if not depths or None in depths else max(it or 0 for it in depths)
+    if config.format == "zarr" or any(it.text.lower().endswith(".zarr") for it in listed):
+        depth = None
     entries = sorted(store.list(storage.join(root, prefix), depth), key=lambda entry: entry.uri)
+    if config.format in (None, "zarr"):
+        entries = _with_stores(entries, store, root, bool(patterns), depth)
+        if [entry.uri for entry in entries] == [root]:
+            return Listing(root.rpartition("/")[0], {None: [(_NO_SPAN, entries[0])]})
 
     listing = Listing(root, patterns=patterns)
     if marker:
@@ -80,6 +90,19 @@ def list_input(config: IngestConfig) -> Listing:
         if not listing.matches[split]:
             raise _nothing_found(listing, pattern, entries)
     return listing
+
+
+def _with_stores(
+    entries: list[Entry], store: storage.Store, root: str, has_pattern: bool, depth: int | None
+) -> list[Entry]:
+    """Each Zarr store as one entry. A listing of limited depth may have seen only the top of one."""
+    gathered = gather_folders(entries, root if has_pattern else None)
+    if depth is None or gathered is entries:
+        return gathered
+    whole: list[Entry] = []
+    for entry in gathered:
+        whole += store.list(f"{entry.uri}/") if isinstance(entry, FolderEntry) else [entry]
+    return gather_folders(sorted(whole, key=lambda entry: entry.uri), root)
 
 
 def _take_markers(listing: Listing, marker: Pattern, entries: list[Entry]) -> list[Entry]:
@@ -108,6 +131,8 @@ def _is_output(entry: Entry, config: IngestConfig) -> bool:
 
 
 def _is_hidden(path: str, pattern: Pattern | None) -> bool:
+    if not _MAYBE_HIDDEN.search(path):
+        return False
     names = path.split("/")
     odd = [name for name in names if name.startswith((".", "_"))]
     odd += [names[-1]] if _NEVER_DATA.fullmatch(names[-1]) else []
@@ -119,9 +144,20 @@ def _keep_own_files(listing: Listing, config: IngestConfig) -> None:
     own = []
     for match, entry in listing.matches[None]:
         folders = listing.path(entry).split("/")[:-1]
-        if all(map(_PARTITION_FOLDER.fullmatch, folders)):
+        named = "zarr" if isinstance(entry, FolderEntry) else sources.format_of(entry.uri)
+        is_image = named == "images" and config.format in (None, "images")
+        if config.image_column and named == "images":
+            continue  # The table says which of them to read.
+        if config.format == "images" and named not in (None, "images"):
+            listing.skipped.append((match, entry))
+        elif (is_image and len(folders) == 1) or all(map(_PARTITION_FOLDER.fullmatch, folders)):
             own.append((match, entry))
-        elif config.format or sources.format_of(entry.uri):
+        elif is_image:
+            raise DataError(
+                f"{listing.root} has images further down ({listing.path(entry)}). Name splits with "
+                f"input_split, as in train='{folders[0]}/*/*', or read all with the pattern '**/*'."
+            )
+        elif named or config.format not in (None, "images"):
             raise DataError(
                 f"{listing.root} has data in a subfolder ({listing.path(entry)}). Say what to read with a "
                 f"pattern, such as '*', '{folders[0]}/*' or '**/*', or name splits with input_split."

@@ -2,21 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from headwater import sources, storage
 from headwater.config import IngestConfig
-from headwater.errors import UsageError
+from headwater.errors import DataError, UsageError
+from headwater.labelling import Listed, folder_labels, listed_images, number_labels
 from headwater.listing import Listing, is_spanned, list_input
 from headwater.manifest import FORMAT_VERSION, Inheritance, Kind
 from headwater.parallel import ordered_map
 from headwater.ranges import span_range
 from headwater.resources import usable_cores
 from headwater.sources.base import InputFile
+from headwater.sources.folders import FolderEntry, InputFolder
+from headwater.sources.labelled import LabelledFile, label_of
 from headwater.spans import Found, Spans
+from headwater.storage import Entry
 from headwater.tfmd import read_kinds
 
 _HASHED_IN_THREADS = (
@@ -44,14 +48,28 @@ class Job:
         return self.spans[-1]
 
     @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the classes, in the order of their numbers."""
+        earlier = self.config.labels or (self.inherited.labels if self.inherited else [])
+        return number_labels(set(filter(None, map(label_of, self.inputs))), earlier)
+
+    @cached_property
     def id(self) -> str:
+        images = (
+            [self.labels, [(it.path, label_of(it)) for it in self.inputs]] if self.format == "images" else []
+        )
         return _digest(
             {
                 "format_version": FORMAT_VERSION,
-                "settings": {**self.config.identity(), "format": self.format, "schema": self.schema_kinds},
+                "settings": {
+                    **self.config.identity(),
+                    "format": sources.identity(self.format),
+                    "schema": self.schema_kinds,
+                },
                 "inherited": self.inherited.kinds if self.inherited else {},
                 "spans": self.spans,
                 "inputs": [(file.uri, file.split, file.size, file.fingerprint) for file in self.inputs],
+                **({"images": images} if images else {}),
             }
         )
 
@@ -60,9 +78,10 @@ class Job:
         """What the spans of one input have in common."""
         return _digest([self.config.input, self.config.pattern, self.config.input_split])
 
-    def inheriting(self, kinds: Mapping[str, Kind], source: str) -> "Job":
-        """The same job, keeping the kinds that `source`, an earlier dataset or schema, had."""
-        return replace(self, inherited=Inheritance(source=source, kinds=dict(kinds)) if kinds else None)
+    def inheriting(self, kinds: Mapping[str, Kind], source: str, labels: Sequence[str] = ()) -> "Job":
+        """The same job, keeping the kinds and labels that `source`, an earlier dataset or schema, had."""
+        inherited = Inheritance(source=source, kinds=dict(kinds), labels=list(labels))
+        return replace(self, inherited=inherited if kinds or labels else None)
 
 
 def resolve(config: IngestConfig) -> Job:
@@ -94,17 +113,62 @@ def resolve_backfill(config: IngestConfig) -> Iterator[Job]:
 def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
     window = spans.window(config.span)
     chosen = [found for span in window for found in spans.files(span)]
-    format_name = config.format or sources.common_format([found.entry.uri for found in chosen])
-
-    def pin(found: Found) -> InputFile:
-        fingerprint = storage.store_for(found.entry.uri).fingerprint(found.entry)
-        return InputFile(found.entry, listing.path(found.entry), found.split, fingerprint)
-
-    are_large = sum(found.entry.size for found in chosen) > _HASHED_IN_THREADS * len(chosen)
-    inputs = tuple(ordered_map(pin, chosen, config.workers or usable_cores() if are_large else 1))
+    format_name, inputs = _inputs(config, listing, chosen)
     taken = {found.match[:2] for found in chosen}
     skipped = sorted({entry.uri for match, entry in listing.skipped if match[:2] in taken})
     schema_kinds = read_kinds(config.schema_file) if config.schema_file else {}
     return Job(
         config, tuple(window), chosen[-1].match.version, format_name, inputs, tuple(skipped), schema_kinds
     )
+
+
+def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tuple[str, tuple[InputFile, ...]]:
+    """The format, and the pinned files to read in it."""
+    entries = [found.entry for found in chosen]
+    places = [(listing.path(found.entry), found.split) for found in chosen]
+    given = None if config.image_column and config.format == "images" else config.format
+    are_stores = all(isinstance(entry, FolderEntry) for entry in entries)
+    format_name = given or ("zarr" if are_stores else sources.common_format([it.uri for it in entries]))
+    if config.label_column and not config.image_column:
+        raise UsageError("label_column needs image_column, the column that holds the paths of the images.")
+    if config.labels and format_name != "images" and not config.image_column:
+        raise UsageError("labels numbers the classes of images, and the input holds none.")
+    if len(set(config.labels)) < len(config.labels):
+        raise UsageError("labels names a class twice.")
+
+    is_in_folders = format_name == "images" and not config.image_column
+    labels = folder_labels(places, listing.patterns, config) if is_in_folders else [None] * len(chosen)
+    files = _pin(
+        [Listed(it, *at, label) for it, at, label in zip(entries, places, labels, strict=True)], config
+    )
+    if config.image_column:
+        return "images", _pin(listed_images(files, format_name, listing.root, config), config)
+    return format_name, files
+
+
+def _fingerprints(entries: Sequence[Entry], config: IngestConfig) -> Iterator[str]:
+    def fingerprint(entry: Entry) -> str:
+        if not isinstance(entry, FolderEntry):
+            return storage.store_for(entry.uri).fingerprint(entry)
+        names = [it.uri.removeprefix(entry.uri) for it in entry.members]
+        return f"folder:{_digest([names, list(_fingerprints(entry.members, config))])}"
+
+    are_large = sum(entry.size for entry in entries) > _HASHED_IN_THREADS * len(entries)
+    return ordered_map(fingerprint, entries, config.workers or usable_cores() if are_large else 1)
+
+
+def _pin(files: list[Listed], config: IngestConfig) -> tuple[InputFile, ...]:
+    inputs: list[InputFile] = []
+    allowed, fingerprints = set(config.labels), _fingerprints([it.entry for it in files], config)
+    for (entry, path, split, label), fingerprint in zip(files, fingerprints, strict=True):
+        if isinstance(entry, FolderEntry):
+            inputs.append(InputFolder.of(entry, path, split, fingerprint))
+        elif label is None:
+            inputs.append(InputFile(entry, path, split, fingerprint))
+        elif allowed and label not in allowed:
+            raise DataError(
+                f"{entry.uri} has the class {label!r}, which is not in labels. Add it at the end."
+            )
+        else:
+            inputs.append(LabelledFile(entry, path, split, fingerprint, label))
+    return tuple(inputs)

@@ -4,20 +4,27 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 import xxhash
 
 from headwater.errors import StorageError
 from headwater.storage.base import Entry, InputChangedError, Store, Writer
 
+T = TypeVar("T")
+
 _HASH_STEP = 1 << 19
 
 
-def _entry(path: str, status: os.stat_result) -> Entry:
+def _revision(status: os.stat_result) -> str:
     # Unlike the modification time, the change time cannot be set back.
-    return Entry(path, status.st_size, f"{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _failure(action: str, path: str, error: OSError) -> StorageError:
+    return StorageError(f"Cannot {action} {path}: {error.strerror or error}.")
 
 
 @contextmanager
@@ -25,7 +32,40 @@ def reporting(action: str, path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(f"Cannot {action} {path}: {error.strerror or error}.") from error
+        raise _failure(action, path, error) from error
+
+
+def _pinned(entry: Entry, use: Callable[[int, int, int], T], start: int, size: int) -> T:
+    """Uses a range of the listed revision. A context manager would double the cost of a small file."""
+    if entry.revision == "unreadable":
+        raise StorageError(f"Cannot read {entry.uri}: it is a broken link, or not a regular file.")
+    try:
+        descriptor = os.open(entry.uri, os.O_RDONLY)
+        try:
+            result, status = use(descriptor, start, size), os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+    except FileNotFoundError:
+        raise InputChangedError.of(entry) from None
+    except OSError as error:
+        raise _failure("read", entry.uri, error) from error
+    if status.st_size != entry.size or _revision(status) != entry.revision:
+        raise InputChangedError.of(entry)
+    return result
+
+
+def _read_range(descriptor: int, start: int, size: int) -> bytes:
+    data = os.pread(descriptor, size, start)
+    while len(data) < size and (more := os.pread(descriptor, size - len(data), start + len(data))):
+        data += more
+    return data
+
+
+def _hash(descriptor: int, start: int, size: int) -> str:
+    digest = xxhash.xxh3_128()
+    for at in range(start, start + size, _HASH_STEP):
+        digest.update(_read_range(descriptor, at, min(_HASH_STEP, start + size - at)))
+    return digest.hexdigest()
 
 
 class LocalStore(Store):
@@ -46,43 +86,19 @@ class LocalStore(Store):
                     yield from self._walk(child.path, "", depth and depth - 1, parents | {real})
 
     def stat(self, uri: str) -> Entry | None:
-        with reporting("read", uri), suppress(FileNotFoundError, NotADirectoryError):
+        try:
             status = os.stat(uri)
-            if stat.S_ISREG(status.st_mode):
-                return _entry(uri, status)
-        return None
-
-    @contextmanager
-    def _pinned(self, entry: Entry) -> Iterator[int]:
-        if entry.revision == "unreadable":
-            raise StorageError(f"Cannot read {entry.uri}: it is a broken link, or not a regular file.")
-        with reporting("read", entry.uri):
-            try:
-                descriptor = os.open(entry.uri, os.O_RDONLY)
-            except FileNotFoundError:
-                raise InputChangedError.of(entry) from None
-            try:
-                yield descriptor
-                if _entry(entry.uri, os.fstat(descriptor)) != entry:
-                    raise InputChangedError.of(entry)
-            finally:
-                os.close(descriptor)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise _failure("read", uri, error) from error
+        return Entry(uri, status.st_size, _revision(status)) if stat.S_ISREG(status.st_mode) else None
 
     def read(self, entry: Entry, start: int, stop: int) -> bytes:
-        with self._pinned(entry) as descriptor:
-            data = os.pread(descriptor, stop - start, start)
-            while len(data) < stop - start and (
-                more := os.pread(descriptor, stop - start - len(data), start + len(data))
-            ):
-                data += more
-            return data
+        return _pinned(entry, _read_range, start, stop - start)
 
     def fingerprint(self, entry: Entry) -> str:
-        digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(min(entry.size, _HASH_STEP)))
-        with self._pinned(entry) as descriptor:
-            while size := os.readv(descriptor, [buffer]):
-                digest.update(buffer[:size])
-        return f"xxh128:{digest.hexdigest()}"
+        return f"xxh128:{_pinned(entry, _hash, 0, entry.size)}"
 
     @contextmanager
     def create(self, uri: str) -> Iterator[Writer]:

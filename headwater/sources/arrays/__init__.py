@@ -1,0 +1,1 @@
+"""Array stores: HDF5, Zarr, NumPy and LMDB."""

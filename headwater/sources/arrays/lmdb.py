@@ -1,0 +1,70 @@
+"""LMDB, one row for each key. The library crashes on a damaged file, so a child process reads it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from headwater.errors import DataError
+from headwater.extras import require
+from headwater.sources.arrays import lmdb_child
+from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
+from headwater.storage import open_entry, store_for
+
+_REQUEST_BYTES = 16 << 20
+# By its path, the script would find this folder's lmdb.py in place of the library.
+_RUN_SCRIPT = (
+    "import runpy, sys; sys.path[:] = sys.argv[3:]; runpy.run_path(sys.argv[2], run_name='__main__')"
+)
+
+
+@contextmanager
+def _local_path(file: InputFile) -> Iterator[str]:
+    if store_for(file.uri).remote:
+        with tempfile.NamedTemporaryFile(prefix="headwater-") as copy:
+            shutil.copyfileobj(open_entry(file.entry), copy, _REQUEST_BYTES)
+            copy.flush()
+            yield copy.name
+    else:
+        yield file.uri
+        open_entry(file.entry).read(1)  # Fails if the file was changed meanwhile.
+
+
+def _tables(stream: IO[bytes]) -> Iterator[pa.Table]:
+    """Stops quietly where the stream does: the child's exit status tells whether that is the end."""
+    while len(header := stream.read(8)) == 8:
+        count = int.from_bytes(header, sys.byteorder)
+        if len(lengths := stream.read(16 * count)) < 16 * count:
+            return
+        offsets = np.concatenate([[0], np.cumsum(np.frombuffer(lengths, np.int64))])
+        if len(data := stream.read(offsets[-1])) < offsets[-1]:
+            return
+        both = pa.Array.from_buffers(
+            pa.large_binary(), 2 * count, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        )
+        yield pa.table({"key": both[:count], "value": both[count:]})
+
+
+class LmdbSource(Source):
+    def read(self, piece: Piece, reading: Reading) -> Generator[Batch, None, None]:
+        require("lmdb", "arrays")
+        with _local_path(piece.file) as path, tempfile.TemporaryFile() as messages:
+            command = [sys.executable, "-c", _RUN_SCRIPT, path, lmdb_child.__file__, *sys.path]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages) as child:
+                assert child.stdout
+                yield from map(Batch, _tables(child.stdout))
+            if child.returncode:
+                messages.seek(0)
+                last_line = messages.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise DataError(f"Cannot read {piece.file.uri}: {last_line or 'it is truncated or damaged'}.")
+
+    def sample(self, file: InputFile) -> Sample:
+        with closing(self.read(Piece(file), Reading())) as batches:
+            table = next(batches).table
+        return Sample([table], min(table.nbytes / file.size, 1.0))

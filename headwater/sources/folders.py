@@ -1,0 +1,50 @@
+"""Inputs that are folders of files, as Zarr stores are."""
+
+from dataclasses import dataclass, field
+
+from headwater.sources.base import InputFile
+from headwater.storage import Entry
+
+_ZARR_METADATA = ("/.zarray", "/.zgroup", "/zarr.json")
+
+
+@dataclass(frozen=True, slots=True)
+class FolderEntry(Entry):
+    members: tuple[Entry, ...] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class InputFolder(InputFile):
+    """Its `entry` is one of its metadata files, so whatever is asked of a store concerns a real file."""
+
+    folder: FolderEntry
+
+    @classmethod
+    def of(cls, folder: FolderEntry, path: str, split: str | None, fingerprint: str) -> "InputFolder":
+        metadata = next(it for it in folder.members if it.uri.endswith(_ZARR_METADATA))
+        return cls(metadata, path, split, fingerprint, folder)
+
+    @property
+    def uri(self) -> str:
+        return self.folder.uri
+
+    @property
+    def size(self) -> int:
+        return self.folder.size
+
+
+def gather_folders(entries: list[Entry], but: str | None) -> list[Entry]:
+    """The entries with one in place of all files of each Zarr store, unless that store is `but`."""
+    folders = {it.uri.rpartition("/")[0] for it in entries if it.uri.endswith(_ZARR_METADATA)} - {but}
+    if not folders:
+        return entries
+    members: dict[str, list[Entry]] = {}
+    gathered = []
+    for entry in entries:
+        above = (entry.uri[:at] for at, letter in enumerate(entry.uri) if letter == "/")
+        if outermost := next((it for it in above if it in folders), None):
+            members.setdefault(outermost, []).append(entry)
+        else:
+            gathered.append(entry)
+    gathered += [FolderEntry(uri, sum(it.size for it in own), "", tuple(own)) for uri, own in members.items()]
+    return sorted(gathered, key=lambda entry: entry.uri)
