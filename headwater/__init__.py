@@ -7,14 +7,26 @@ if TYPE_CHECKING:
     from headwater.api import backfill, dry_run, ingest, open
     from headwater.dataset import Dataset
     from headwater.errors import DataError, HeadwaterError, UsageError
+    from headwater.plugins import Reader
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "Dataset", "HeadwaterError", "UsageError", "backfill", "dry_run", "ingest", "open"]
+__all__ = [
+    "DataError",
+    "Dataset",
+    "HeadwaterError",
+    "Reader",
+    "UsageError",
+    "backfill",
+    "dry_run",
+    "ingest",
+    "open",
+]
 
 _HOMES = {
     "DataError": "errors",
     "Dataset": "dataset",
     "HeadwaterError": "errors",
+    "Reader": "plugins",
     "UsageError": "errors",
     "backfill": "api",
     "dry_run": "api",

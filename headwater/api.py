@@ -10,17 +10,22 @@ from headwater.config import IngestConfig
 from headwater.dataset import Dataset
 from headwater.errors import DataError, UsageError
 from headwater.progress import progress_bar
+from headwater.python_data import as_location
 from headwater.resolve import resolve_backfill
 from headwater.run import look_up, publish
 
 Location = str | os.PathLike[str]
 
 
-def ingest(input: Location, output: Location, **options: Any) -> Dataset:
-    """Converts `input` to a dataset under the root `output`. docs/options.md lists the options."""
+def ingest(input: Any, output: Location, **options: Any) -> Dataset:
+    """Converts a location, or a pandas, Polars or Arrow table, to a dataset under the root `output`.
+
+    docs/options.md lists the options.
+    """
     if options.get("backfill"):
         raise UsageError("A backfill makes one dataset for each span. Call headwater.backfill for it.")
-    (dataset,) = ingest_each(IngestConfig.parse({"input": input, "output": output, **options}))
+    with as_location(input) as location:
+        (dataset,) = ingest_each(IngestConfig.parse({"input": location, "output": output, **options}))
     return dataset
 
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from headwater import storage
 from headwater.parallel import ordered_map
 from headwater.plan import Unit, naming
-from headwater.sources.base import Batch, Piece, Reading, RowError, Source
+from headwater.reshape import reshaped, with_partitions
+from headwater.sources.base import Piece, Reading, RowError, Source
 
 _CHUNK_BYTES = 4 << 20
 _SMALL_FILE_BYTES, _AHEAD_BYTES, _AHEAD_REQUESTS = 8 << 20, 32 << 20, 16
@@ -49,7 +50,10 @@ class Chunk:
 def read_chunks(source: Source, unit: Unit, readings: list[Reading]) -> Iterator[Chunk]:
     """Adds a reading to `readings` as it starts on each piece."""
     with closing(_fetched_ahead(unit.pieces)) as pieces:
-        yield from _chunks(source, pieces, readings)
+        if source.one_row_per_file:
+            yield from _chunks(_many_files(source, unit, pieces, readings))
+        else:
+            yield from _chunks(_file_by_file(source, pieces, readings))
 
 
 def _is_small_and_remote(piece: Piece) -> bool:
@@ -70,27 +74,50 @@ def _fetched_ahead(pieces: tuple[Piece, ...]) -> Generator[Piece, None, None]:
     return ordered_map(fetch, pieces, min(len(sizes), _AHEAD_REQUESTS, within_memory))
 
 
-def _chunks(source: Source, pieces: Iterator[Piece], readings: list[Reading]) -> Iterator[Chunk]:
+def _chunks(batches: Iterator[tuple[pa.Table, list[Origin]]]) -> Iterator[Chunk]:
     chunk, rows = Chunk(0), 0
-    for piece in pieces:
-        reading = Reading()
-        readings.append(reading)
-        for table, lines in _batches(source, piece, reading):
-            if chunk.tables and not table.schema.equals(chunk.tables[0].schema, check_metadata=True):
-                yield chunk
-                chunk = Chunk(rows)
-            chunk.tables.append(table)
-            chunk.origins.append(Origin(piece.file.uri, table.num_rows, reading.rows, lines))
-            chunk.size += table.get_total_buffer_size()
-            reading.rows += table.num_rows
-            rows += table.num_rows
-            if chunk.size >= _CHUNK_BYTES:
-                yield chunk
-                chunk = Chunk(rows)
+    for table, origins in batches:
+        if chunk.tables and not table.schema.equals(chunk.tables[0].schema, check_metadata=True):
+            yield chunk
+            chunk = Chunk(rows)
+        chunk.tables.append(table)
+        chunk.origins += origins
+        chunk.size += table.get_total_buffer_size()
+        rows += table.num_rows
+        if chunk.size >= _CHUNK_BYTES:
+            yield chunk
+            chunk = Chunk(rows)
     if chunk.tables:
         yield chunk
 
 
-def _batches(source: Source, piece: Piece, reading: Reading) -> Iterator[Batch]:
-    with naming(piece.file):
-        yield from source.read(piece, reading)
+def _file_by_file(
+    source: Source, pieces: Iterator[Piece], readings: list[Reading]
+) -> Iterator[tuple[pa.Table, list[Origin]]]:
+    for piece in pieces:
+        reading = Reading()
+        readings.append(reading)
+        with naming(piece.file):
+            for batch in source.read(piece, reading):
+                table = with_partitions(batch.table, piece.file, source)
+                origin = Origin(
+                    piece.file.uri, table.num_rows, reading.rows + len(reading.set_aside), batch.lines
+                )
+                reading.rows += table.num_rows
+                if source.config.names_columns:
+                    reading.names.update(table.schema.names)
+                yield reshaped(table, source.config), [origin]
+
+
+def _many_files(
+    source: Source, unit: Unit, pieces: Iterator[Piece], readings: list[Reading]
+) -> Iterator[tuple[pa.Table, list[Origin]]]:
+    passed = 0
+    for table, _ in source.read_many(pieces, readings):
+        origins: list[Origin] = []
+        while len(origins) < table.num_rows:
+            if readings[passed].rows:
+                origins.append(Origin(unit.pieces[passed].file.uri, 1, 0, None))
+            passed += 1
+        readings[0].names.update(table.schema.names)
+        yield reshaped(table, source.config), origins

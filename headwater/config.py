@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from headwater import plugins
 from headwater.ranges import span_range, to_span, value_ranges
 from headwater.settings import Location, Names, Settings, Size
 
@@ -64,7 +65,7 @@ class IngestConfig(Settings):
 
     input: Location
     output: Location | None = None
-    format: str | None = None
+    format: Annotated[str, BeforeValidator(plugins.name_of)] | None = None
     pattern: Annotated[str, Field(min_length=1)] | None = None
     input_split: dict[SplitName, Annotated[str, Field(min_length=1)]] = {}
     span: Span | None = None
@@ -85,6 +86,12 @@ class IngestConfig(Settings):
     shard_size: Size = 128 << 20
     compression: Annotated[int, Field(ge=0, le=9)] = 2
 
+    payload: Literal["example", "sequence_example", "proto", "parquet"] = "example"
+    rejects: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+
+    select: Names = []
+    drop: Names = []
+    rename: dict[str, str] = {}
     types: dict[str, DeclaredType] = {}
     schema_file: Location | None = Field(None, alias="schema")
     inherit: bool = True
@@ -97,6 +104,11 @@ class IngestConfig(Settings):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     null_markers: Names = NULL_MARKERS
+    thousands: Literal[",", ".", " ", "'"] | None = None
+
+    image_column: str | None = None
+    label_column: str | None = None
+    labels: Names = []
 
     statistics: bool = True
     workers: Positive | None = None
@@ -146,6 +158,8 @@ class IngestConfig(Settings):
             raise ValueError("Input splits are passed through as they are, so leave out split_by.")
         if sum((self.split or {}).values()) > MAX_HASH_BUCKETS:
             raise ValueError(f"The buckets of split may add up to {MAX_HASH_BUCKETS:,} at most.")
+        if self.thousands and self.thousands == self.decimal:
+            raise ValueError("The thousands mark and the decimal mark must differ.")
         if self.delimiter and self.delimiter == self.quote:
             raise ValueError("The delimiter and the quote must differ.")
         return self
@@ -161,6 +175,13 @@ class IngestConfig(Settings):
     @property
     def split_names(self) -> list[str]:
         return list(self.input_split if self.passes_splits_through else self.split_range or self.hash_buckets)
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.select or self.drop or self.rename)
+
+    def keeps(self, column: str) -> bool:
+        return column not in self.drop and (not self.select or column in self.select)
 
     def identity(self) -> dict[str, Any]:
         """The settings that change the output."""

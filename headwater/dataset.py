@@ -46,4 +46,6 @@ class Dataset:
 
     def to_json(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("uri", "id", "span", "version", "rows", "reused")}
-        return facts | self.manifest.model_dump(mode="json", include={"features", "skipped", "notes"})
+        return facts | self.manifest.model_dump(
+            mode="json", include={"features", "skipped", "notes", "rows_set_aside"}
+        )

@@ -12,8 +12,10 @@ POINT = 1 << 8  # 1.5
 COMMA = 1 << 9  # 1,5
 POINT_OR_THOUSANDS = 1 << 10  # 1.500
 COMMA_OR_THOUSANDS = 1 << 11  # 1,500
-NAN = 1 << 12  # Stands for a missing value among whole numbers.
-VALUE = 1 << 13  # Some value is not missing. A typed source shows a type even without one.
+GROUPED = 1 << 12  # 1,500.25, with a mark for thousands and one for decimals.
+GROUPED_OR_NOT = 1 << 13  # 1,500 where the comma is not the decimal mark, yet may be meant as one.
+NAN = 1 << 14  # Stands for a missing value among whole numbers.
+VALUE = 1 << 15  # Some value is not missing. A typed source shows a type even without one.
 
 NUMBER = INTEGER | FLOAT | HUGE
 NEEDS_TEXT = TEXT | HUGE | PADDED

@@ -23,6 +23,7 @@ class Feature(_Record):
     kind: Kind | None
     source_type: str
     origin: Literal["inferred", "declared", "inherited"] = "inferred"
+    depth: int = 0
     blank: bool = False
     rounded: int = 0
     worst_error: float = 0.0
@@ -47,6 +48,7 @@ class Shard(_Record):
 class Inheritance(_Record):
     source: str  # A dataset's id, or where a schema came from.
     kinds: dict[str, Kind]
+    labels: list[str] = []
 
 
 class Manifest(_Record):
@@ -65,6 +67,9 @@ class Manifest(_Record):
     shards: list[Shard]
     skipped: list[str]
     bare_rows: int
+    rows_read: int = 0
+    rows_set_aside: int = 0
+    labels: list[str] = []
     notes: list[str]
     software: dict[str, str]
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 from headwater import sources
 from headwater.config import IngestConfig
 from headwater.encode.table import survey
-from headwater.errors import DataError, HeadwaterError
+from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.parallel import ordered_map
+from headwater.reshape import reshaped, with_partitions
 from headwater.resolve import Job
 from headwater.schema import Findings, Schema, fixed_kinds, merge_into
 from headwater.sources.base import InputFile, Piece, Source
@@ -69,6 +70,9 @@ def weight_of(table: pa.Table) -> int:
 
 def make_plan(job: Job, workers: int) -> Plan:
     source = sources.create(job.format, job.config)
+    source.prepare(job)
+    if job.config.payload == "proto" and job.format != "tfrecord":
+        raise UsageError("The payload proto is for imported TFRecords, whose records are kept as they are.")
     findings, expansion = _sample(source, job.inputs)
     total = sum(file.size for file in job.inputs) * expansion
     # Each unit has a fixed cost for each column, which a wide table needs many rows to repay.
@@ -128,6 +132,7 @@ def _sample(source: Source, files: Sequence[InputFile]) -> tuple[Findings, float
     for file in _spread([file for file in files if file.size], _SAMPLED_FILES):
         with suppress(DataError), naming(file):  # The run reports the first fault, in the order of the input.
             tables, share = source.sample(file)
+            tables = [reshaped(with_partitions(table, file, source), source.config) for table in tables]
             for _, alike in groupby(tables, key=lambda table: table.schema):
                 merge_into(findings, survey(pa.concat_tables(alike), source.config).findings)
             if share:

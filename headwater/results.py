@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from importlib import import_module
 
-from headwater.errors import DataError
+from headwater.errors import DataError, UsageError, suggest
 from headwater.manifest import Feature, Input, Manifest, Shard
 from headwater.resolve import Job
 from headwater.schema import Schema
@@ -17,8 +17,17 @@ _LIBRARIES = ("headwater", "pyarrow", "numpy", "numba", "isal")
 
 def settle(job: Job, tally: Tally, guess: Schema) -> Schema:
     """The schema that all rows call for."""
-    if not tally.rows.total() and not job.config.allow_empty:
-        raise DataError(f"{job.config.input} holds no rows. Set allow_empty if an empty dataset is wanted.")
+    for option in ("select", "drop", "rename"):
+        for name in getattr(job.config, option):
+            if tally.names and name not in tally.names:
+                raise UsageError(
+                    f"{option}: there is no column {name!r}. {suggest(name, sorted(tally.names))}"
+                )
+    if tally.rows.total() == len(tally.rejects) and not job.config.allow_empty:
+        but = " but bad ones" if tally.rejects else ""
+        raise DataError(
+            f"{job.config.input} holds no rows{but}. Set allow_empty if an empty dataset is wanted."
+        )
     schema = Schema(tally.findings, guess.fixed)
     schema.check(job.config)
     return schema
@@ -31,10 +40,18 @@ class Result:
     input_rows: Mapping[tuple[str, str | None], int]
     bare_rows: int
     notes: list[str]
+    set_aside: int
 
     @classmethod
     def of(cls, schema: Schema, tally: Tally, shards: list[Shard]) -> "Result":
-        return cls(schema.features(), shards, tally.rows, tally.bare_rows, tally.notes + schema.notes())
+        return cls(
+            schema.features(),
+            shards,
+            tally.rows,
+            tally.bare_rows,
+            tally.notes + schema.notes(),
+            len(tally.rejects),
+        )
 
     def manifest(self, job: Job) -> Manifest:
         config = job.config
@@ -65,6 +82,9 @@ class Result:
             shards=self.shards,
             skipped=list(job.skipped),
             bare_rows=self.bare_rows,
+            rows_read=sum(self.input_rows.values()),
+            rows_set_aside=self.set_aside,
+            labels=list(job.labels),
             notes=self.notes,
             software=versions | {"python": platform.python_version()},
         )

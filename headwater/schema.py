@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     evidence: int
     source_types: frozenset[str]
     optional: bool
+    depth: int
     rounded: int = 0
     worst_error: float = 0.0
 
@@ -29,6 +30,7 @@ class Finding(NamedTuple):
             self.evidence | other.evidence,
             self.source_types | other.source_types,
             self.optional and other.optional,
+            max(self.depth, other.depth),
             self.rounded + other.rounded,
             max(self.worst_error, other.worst_error),
         )
@@ -117,14 +119,19 @@ class Schema:
                     f"The column {name!r} was float in the span before, and now holds whole numbers that "
                     f"float32 would change. {AFRESH}"
                 )
-            if problem := _unclear_mark(evidence, commas_are_decimal):
+            if problem := _unclear_mark(evidence, commas_are_decimal, config):
                 raise DataError(
-                    f"The column {name!r} {problem}. Set decimal to ',' or '.'; numbers with the other mark "
-                    "then stay text."
+                    f"The column {name!r} {problem}. Set decimal or thousands to ',' or '.', "
+                    "or declare the column as text in types."
                 )
 
     def notes(self) -> list[str]:
-        return [
+        mixed = [
+            f"{name}: holds both numbers and other text, so it is text. Declare it in types to find the rows."
+            for name, finding in self.findings.items()
+            if name not in self.fixed and finding.evidence & ev.TEXT and finding.evidence & ev.NUMBER
+        ]
+        return mixed + [
             f"{name}: holds only numbers, but stays text as in the span before. {AFRESH}"
             for name, finding in self.findings.items()
             if self.fixed.get(name) == ("bytes", "inherited")
@@ -138,6 +145,7 @@ class Schema:
                 kind=kind,
                 source_type=" | ".join(sorted(finding.source_types)),
                 origin=self.fixed[name].origin if name in self.fixed else "inferred",
+                depth=finding.depth,
                 blank=not finding.evidence & ev.VALUE,
                 rounded=finding.rounded,
                 worst_error=finding.worst_error,
@@ -147,7 +155,9 @@ class Schema:
         ]
 
 
-def _unclear_mark(evidence: int, commas_are_decimal: bool) -> str | None:
+def _unclear_mark(evidence: int, commas_are_decimal: bool, config: IngestConfig) -> str | None:
+    if evidence & ev.GROUPED_OR_NOT and not evidence & ev.GROUPED and not config.decimal:
+        return "has ambiguous numbers such as 1,234, where the comma may mark decimals or thousands"
     if evidence & (ev.COMMA | ev.COMMA_OR_THOUSANDS) and evidence & (ev.POINT | ev.POINT_OR_THOUSANDS):
         return "has numbers with a comma and numbers with a point"
     if evidence & ev.COMMA_OR_THOUSANDS and not commas_are_decimal:

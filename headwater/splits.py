@@ -41,7 +41,7 @@ def splits_before_writing(
     if not config.split_by:
         return None
     keys = [columns.get(name) or absent_column(name, None, rows) for name in config.split_by]
-    return choose_splits(config, Serializer(keys, rows, typed_missing, named=False).write(0, rows))
+    return choose_splits(config, Serializer(keys, rows, typed_missing, field=0).write(0, rows))
 
 
 def _by_range(config: IngestConfig, surveyed: Surveyed) -> NDArray[np.int64]:

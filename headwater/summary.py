@@ -39,6 +39,9 @@ def remarks(manifest: Manifest) -> list[str]:
         if it.rounded
     ]
     bare = [f"Dropped {manifest.bare_rows:,} rows of bare separators."] * bool(manifest.bare_rows)
+    bare += [f"Set {manifest.rows_set_aside:,} bad rows aside, in rejects.jsonl."] * bool(
+        manifest.rows_set_aside
+    )
     return (
         _capped(rounded)
         + _capped(manifest.notes)

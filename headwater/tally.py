@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
+from headwater import rejects
 from headwater.blocks import Run
 from headwater.errors import DataError
 from headwater.plan import Unit
@@ -13,7 +14,10 @@ from headwater.units import Outcome
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, most_rejects: int) -> None:
+        self._most_rejects = most_rejects
+        self.rejects: list[rejects.Reject] = []
+        self.names: set[str] = set()  # Of the source's columns.
         self.findings: Findings = {}
         self.runs: list[list[Run]] = []  # Of each unit.
         self.encoded = True
@@ -34,11 +38,18 @@ class Tally:
             if piece.start == 0:
                 self._passed = 0
             self._check_columns(piece.file, reading)
+            measure, rows = "row" if reading.lines is None else "line", reading.rows + len(reading.set_aside)
+            bad_rows = reading.set_aside + [it for it in outcome.set_aside if it[0].uri == piece.file.uri]
+            for error, text in sorted(bad_rows, key=lambda it: it[0].position):
+                if len(self.rejects) == self._most_rejects:
+                    raise self._stopped_by(error, measure)
+                self.rejects.append(rejects.describe(error, text, measure, self._passed))
             if isinstance(outcome.error, RowError) and outcome.error.uri == piece.file.uri:
-                raise outcome.error.located("row" if reading.lines is None else "line", self._passed)
-            self._passed += reading.rows if reading.lines is None else reading.lines
+                raise self._stopped_by(outcome.error, measure)
+            self._passed += rows if reading.lines is None else reading.lines
+            self.names |= reading.names
             self._end = reading.end
-            self.rows[piece.file.uri, piece.file.split] += reading.rows
+            self.rows[piece.file.uri, piece.file.split] += rows
             self.bare_rows += reading.bare_rows
             self.notes += reading.notes
         if outcome.error:
@@ -46,6 +57,10 @@ class Tally:
         merge_into(self.findings, outcome.findings)
         self.runs.append(outcome.runs)
         self.encoded &= outcome.encoded
+
+    def _stopped_by(self, error: RowError, measure: str) -> DataError:
+        limit = f" At most {self._most_rejects:,} rows may be set aside." if self._most_rejects else ""
+        return DataError(f"{error.located(measure, self._passed)}{limit}")
 
     def _check_columns(self, file: InputFile, reading: Reading) -> None:
         if reading.columns is None:

@@ -7,10 +7,9 @@ from itertools import islice
 from threading import Semaphore
 from typing import Any
 
-from headwater import storage
+from headwater import rejects, storage
 from headwater.blocks import LocalBlockStore
 from headwater.buckets import collect_buckets, divide
-from headwater.config import IngestConfig
 from headwater.manifest import Shard
 from headwater.parallel import ordered_map
 from headwater.plan import MAX_WEIGHT, Plan, Unit, make_plan
@@ -19,9 +18,10 @@ from headwater.resolve import Job
 from headwater.resources import default_memory, usable_cores
 from headwater.results import Result, settle
 from headwater.schema import Schema, merge_into
-from headwater.shards import compress_member, plan_shards, write_shard
+from headwater.shards import plan_shards
 from headwater.tally import Tally
 from headwater.units import Attempt, Outcome
+from headwater.writers import ShardWriter, writer_for
 
 _WORKER_MEMORY = 160 << 20  # One unit as text, as columns, as records and as frames.
 _EARLY_SHARE = 0.25  # Until this share of the units is spent, starting again beats surveying the rest.
@@ -47,7 +47,12 @@ def run(job: Job, folder: str, progress: Progress) -> Result:
                 continue
             guess, schema, settled, early_units = schema, settle(job, tally, schema), True, 0
             if tally.encoded and schema.kinds == guess.kinds:
-                shards = list(_write(job.config, plan, tally, blocks, folder, workers, progress))
+                shards = list(
+                    _write(
+                        writer_for(job.config, schema.kinds), plan, tally, blocks, folder, workers, progress
+                    )
+                )
+                rejects.write(folder, tally.rejects)
                 return Result.of(schema, tally, shards)
             del tally  # Its records must go before the next pass makes its own.
 
@@ -71,7 +76,7 @@ def _encode(
     def process(unit: Unit) -> Outcome:
         return attempt.process(unit, helpers if unit.index in heavy else in_turn)
 
-    tally = Tally()
+    tally = Tally(plan.source.config.rejects)
     progress.start("Encoding", sum(unit.weight for unit in plan.units))
     with closing(ordered_map(process, plan.units, readers)) as outcomes:
         try:
@@ -88,7 +93,7 @@ def _encode(
 
 
 def _write(
-    config: IngestConfig,
+    writer: ShardWriter,
     plan: Plan,
     tally: Tally,
     blocks: LocalBlockStore,
@@ -96,15 +101,13 @@ def _write(
     workers: int,
     progress: Progress,
 ) -> Iterator[Shard]:
-    shards = []
+    config, shards = plan.source.config, []
     for index, split in enumerate(config.split_names):
         buckets = collect_buckets(config, plan.units, tally.runs, index)
         divided = ordered_map(partial(divide, store=blocks), buckets, workers)
         shards += plan_shards(config, split, [bucket for parts in divided for bucket in parts])
     members = [member for shard in shards for member in shard.members]
     progress.start("Writing", len(members))
-    with closing(
-        ordered_map(partial(compress_member, level=config.compression), members, workers)
-    ) as compressed:
+    with closing(ordered_map(writer.prepare, members, workers)) as compressed:
         for shard in shards:
-            yield write_shard(folder, shard, progress.counting(islice(compressed, len(shard.members))))
+            yield writer.write(folder, shard, progress.counting(islice(compressed, len(shard.members))))

@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from headwater.blocks import BlockStore, Run, make_run
+from headwater.blocks import BlockStore, Numbers, Run, make_run
 from headwater.chunks import Chunk, read_chunks
-from headwater.encode.columns import BadValueError
-from headwater.encode.records import Serializer, ranges
-from headwater.encode.table import survey, to_columns
+from headwater.encode.columns import Column, to_column
+from headwater.encode.payloads import to_records
+from headwater.encode.records import ranges
+from headwater.encode.table import Surveyed, to_columns
 from headwater.errors import DataError
 from headwater.kernels.chance import deal
 from headwater.limits import MAX_RECORD_BYTES
 from headwater.plan import Unit, derive_seed
 from headwater.schema import Findings, Schema, merge_into
-from headwater.sources.base import Reading, Source
+from headwater.sieve import Sieve
+from headwater.sources.base import Reading, RowError, Source
 from headwater.splits import choose_splits, splits_before_writing
 
 RUN_BYTES = 48 << 20
@@ -33,6 +35,7 @@ class Outcome:
     runs: list[Run] = field(default_factory=list)
     encoded: bool = True  # False if any of it was only surveyed.
     readings: list[Reading] = field(default_factory=list)
+    set_aside: list[tuple[RowError, str]] = field(default_factory=list)
     error: DataError | None = None  # Not raised yet, since a wrongly guessed start may be its cause.
 
 
@@ -54,6 +57,7 @@ class Attempt:
             for part in mapper(lambda chunk: self._process_chunk(unit, chunk, outcome.encoded), chunks):
                 merge_into(outcome.findings, part.findings)
                 outcome.runs += part.runs
+                outcome.set_aside += part.set_aside
                 outcome.encoded &= part.encoded
                 if self.cancelled.is_set():
                     break
@@ -62,38 +66,46 @@ class Attempt:
         return outcome
 
     def _process_chunk(self, unit: Unit, chunk: Chunk, wanted: bool) -> Outcome:
-        config = self.source.config
-        try:
-            surveyed = survey(chunk.table(), config)
-        except DataError as error:
-            raise DataError(f"{chunk.origins[0].uri}: {error}") from error
-        if not wanted or self.disproved.is_set() or not self.schema.admits(surveyed.findings):
-            return Outcome(surveyed.findings, encoded=False)
+        config, rows = self.source.config, Sieve(chunk, self.source.config)
+        if config.rejects:  # Rows that cannot be kept must have no say in the other columns' types.
+            rows.sift(self._check_fixed_kinds)
+        outcome = Outcome(dict(rows.surveyed.findings), encoded=False, set_aside=rows.set_aside)
+        if not wanted or self.disproved.is_set() or not self.schema.admits(outcome.findings):
+            return outcome
         typed_missing = (config.missing or self.source.missing) == "empty"
-        try:
+
+        def encode(surveyed: Surveyed) -> tuple[dict[str, Column], Numbers | None]:
             columns = to_columns(surveyed, self.schema, config)
-            splits = splits_before_writing(
+            return columns, splits_before_writing(
                 config, unit.pieces[0].file.split, surveyed, columns, typed_missing
             )
-        except BadValueError as bad:
-            if not self.settled and bad.column not in self.schema.fixed:
-                return Outcome(surveyed.findings, encoded=False)  # The column may yet turn out to be text.
-            raise chunk.error(bad.row, bad.column, bad.problem) from None
 
-        serializer = Serializer(list(columns.values()), surveyed.rows, typed_missing)
-        if (too_large := np.diff(serializer.offsets) > MAX_RECORD_BYTES).any():
-            raise chunk.error(
-                int(too_large.argmax()), None, f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
-            )
-        outcome, seed = Outcome(surveyed.findings), derive_seed(config.seed, "deal", unit.index)
-        for start, stop in ranges(serializer.offsets, RUN_BYTES):
-            records = serializer.write(start, stop)
-            keys = choose_splits(config, records) if splits is None else splits[start:stop]
-            deal(seed, chunk.first_row + start, unit.buckets, keys)
-            key_count = len(config.split_names) * unit.buckets
-            outcome.runs.append(
-                make_run(
-                    records.data, records.offsets[:-1], records.offsets[1:], keys, key_count, self.blocks
+        # While the schema is a guess, a column with a bad value may yet turn out to be text.
+        encoded = rows.sift(encode, None if self.settled else self.schema.fixed)
+        if encoded is None:
+            return outcome
+        columns, splits = encoded
+        for name, column in columns.items():
+            if column.rounded:
+                outcome.findings[name] = outcome.findings[name]._replace(
+                    rounded=column.rounded, worst_error=column.worst_error
                 )
-            )
+
+        records = to_records(rows.surveyed, columns, self.schema, config.payload, typed_missing)
+        if (too_large := np.diff(records.offsets) > MAX_RECORD_BYTES).any():
+            problem = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
+            raise rows.error(int(too_large.argmax()), None, problem)
+        seed, key_count = derive_seed(config.seed, "deal", unit.index), len(config.split_names) * unit.buckets
+        for start, stop in ranges(records.offsets, RUN_BYTES):
+            written = records.write(start, stop)
+            keys = choose_splits(config, written) if splits is None else splits[start:stop]
+            deal(seed, chunk.first_row + start, unit.buckets, keys)
+            edges = written.offsets
+            outcome.runs.append(make_run(written.data, edges[:-1], edges[1:], keys, key_count, self.blocks))
+        outcome.encoded = True
         return outcome
+
+    def _check_fixed_kinds(self, surveyed: Surveyed) -> None:
+        for name, fixed in self.schema.fixed.items():
+            if name in surveyed.values:
+                to_column(surveyed.values[name], fixed.kind, fixed)

@@ -29,8 +29,10 @@ def _packed(markers: tuple[str, ...]) -> tuple[Strings, bool]:
     return Strings.joined([marker.strip().encode() for marker in markers]), may_be_numbers
 
 
-def parse_numbers(cells: Strings, marks: str, markers: tuple[str, ...], stop_at_text: bool) -> Numbers:
-    """With `stop_at_text`, only `evidence` is of use once it is TEXT."""
+def parse_numbers(
+    cells: Strings, marks: str, thousands: str | None, markers: tuple[str, ...], stop_at_text: bool
+) -> Numbers:
+    """With `stop_at_text`, only `evidence` is of use once it has TEXT."""
     each, integers, floats = (
         np.empty(len(cells), np.uint32),
         np.empty(len(cells), np.int64),
@@ -42,6 +44,7 @@ def parse_numbers(cells: Strings, marks: str, markers: tuple[str, ...], stop_at_
         cells.data,
         cells.offsets,
         allowed,
+        ord(thousands or "\0"),
         packed.data,
         packed.offsets,
         may_be_numbers,

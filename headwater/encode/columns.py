@@ -1,7 +1,7 @@
 """Feature columns: values in their final kind, as the records will hold them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ _WORDS = {"int64": "an integer", "float": "a number"}
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind | None  # None if no row has a value.
+    kind: Kind | Literal["messages"] | None  # None if no row has a value.
     values: Any = None  # An int64 or float32 array, or Strings.
     row_splits: NDArray[np.int64] | None = None  # None where each row has one value.
     present: Mask | None = None  # None where no row is missing.
@@ -27,13 +27,15 @@ class Column:
 
 class BadValueError(Exception):
     def __init__(self, values: Values, bad: Mask, problem: str) -> None:
-        index = int(bad.argmax())
-        shown = values.text().values[index][:60].decode(errors="replace")
-        self.row, self.column, self.problem = (
-            values.leaf.row_of(index),
-            values.leaf.name,
-            f"{shown!r} {problem}",
-        )
+        self.column, self._values, self._bad, self._problem = values.leaf.name, values, bad, problem
+
+    def problems(self, most: int) -> dict[int, str]:
+        """What is wrong with each of the first bad rows."""
+        text = self._values.text().values
+        return {
+            self._values.leaf.row_of(index): f"{text[index][:60].decode(errors='replace')!r} {self._problem}"
+            for index in np.flatnonzero(self._bad)[:most].tolist()
+        }
 
 
 def absent_column(name: str, kind: Kind | None, rows: int) -> Column:

@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater.encode.arrays import Mask, from_numpy, validity, view
+from headwater.encode.plain import plainer
 from headwater.errors import DataError
 from headwater.limits import MAX_COLUMNS, MAX_NESTING
-from headwater.sources.base import CELLS, OPTIONAL
+from headwater.sources.base import CELLS, OPTIONAL, RECORD
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Leaf:
     row_splits: NDArray[np.int64] | None = None  # None where each row has one value.
     present: Mask | None = None  # The rows whose list is not null.
     depth: int = 0  # The lists around a value.
+    steps: NDArray[np.int64] | None = None  # Each row's items in the outermost list.
+    step_splits: NDArray[np.int64] | None = None  # The values of each such item; None where it is one.
     decimal_marks: str | None = None  # Set on text whose type is still to be found.
     optional: bool = False
     is_validity: bool = False  # Says which items of a list are not null; needed only if some are.
@@ -35,8 +38,10 @@ class Leaf:
 def flatten(table: pa.Table) -> list[Leaf]:
     leaves: list[Leaf] = []
     for field, column in zip(table.schema, table.columns, strict=True):
-        array = column.chunk(0) if column.num_chunks == 1 else _one_array(column)
         metadata = field.metadata or {}
+        if RECORD in metadata:
+            continue
+        array = one_array(column)
         marks = metadata[CELLS].decode() if CELLS in metadata else None
         source_type = "text" if marks else str(field.type)
         root = Leaf(field.name, array, source_type, decimal_marks=marks, optional=OPTIONAL in metadata)
@@ -49,9 +54,11 @@ def flatten(table: pa.Table) -> list[Leaf]:
     return leaves
 
 
-def _one_array(column: pa.ChunkedArray) -> pa.Array:
+def one_array(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 1:
+        return column.chunk(0)
     if pa.types.is_dictionary(column.type):  # Each chunk may have a dictionary of its own.
-        return _one_array(
+        return one_array(
             pa.chunked_array([it.dictionary_decode() for it in column.chunks], column.type.value_type)
         )
     return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)
@@ -61,10 +68,8 @@ def _descend(leaf: Leaf, level: int) -> Iterator[Leaf]:
     array, kind = leaf.array, leaf.array.type
     if level > MAX_NESTING:
         raise DataError(f"the column {leaf.name!r} is nested deeper than the limit of {MAX_NESTING}.")
-    if pa.types.is_dictionary(kind):
-        yield from _descend(replace(leaf, array=array.dictionary_decode()), level)
-    elif isinstance(kind, pa.BaseExtensionType):
-        yield from _descend(replace(leaf, array=array.storage), level)
+    if (plain := plainer(array)) is not None:
+        yield from _descend(replace(leaf, array=plain), level)
     elif pa.types.is_struct(kind):
         for field, child in zip(kind, array.flatten(), strict=True):
             source_type = f"{'list<' * leaf.depth}{field.type}{'>' * leaf.depth}"
@@ -72,9 +77,6 @@ def _descend(leaf: Leaf, level: int) -> Iterator[Leaf]:
                 replace(leaf, name=f"{leaf.name}.{field.name}", array=child, source_type=source_type),
                 level + 1,
             )
-    elif pa.types.is_map(kind):
-        entries = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
-        yield from _descend(replace(leaf, array=array.view(pa.list_(entries))), level)
     elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         yield from _descend_list(leaf, level)
     else:
@@ -110,7 +112,9 @@ def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
         items, lengths = items.filter(from_numpy(np.repeat(valid, lengths))), lengths * valid
     splits = np.concatenate([[0], np.cumsum(lengths)])
     if leaf.row_splits is None:
-        yield from _descend(replace(leaf, array=items, row_splits=splits, present=valid, depth=1), level + 1)
+        yield from _descend(
+            replace(leaf, array=items, row_splits=splits, steps=splits, present=valid, depth=1), level + 1
+        )
         return
     yield replace(
         leaf,
@@ -119,6 +123,6 @@ def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
         source_type="row lengths",
     )
     yield _validity_leaf(leaf, f"valid_{leaf.depth}")
-    yield from _descend(
-        replace(leaf, array=items, row_splits=splits[leaf.row_splits], depth=leaf.depth + 1), level + 1
-    )
+    step_splits = splits if leaf.step_splits is None else splits[leaf.step_splits]
+    inner = replace(leaf, array=items, row_splits=splits[leaf.row_splits], step_splits=step_splits)
+    yield from _descend(replace(inner, depth=leaf.depth + 1), level + 1)

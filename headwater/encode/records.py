@@ -13,7 +13,13 @@ from headwater.kernels import example as kernel
 from headwater.kernels.machine import WIDE
 from headwater.scratch import scratch
 
-_KIND_NUMBERS = {None: kernel.NO_KIND, "bytes": kernel.BYTES, "float": kernel.FLOAT, "int64": kernel.INT64}
+_KIND_NUMBERS = {
+    None: kernel.NO_KIND,
+    "bytes": kernel.BYTES,
+    "float": kernel.FLOAT,
+    "int64": kernel.INT64,
+    "messages": kernel.MESSAGES,
+}
 
 
 def in_feature_order(names: Sequence[str], order: str) -> list[str]:
@@ -43,12 +49,12 @@ def _address(array: NDArray[np.generic] | None) -> int:
 
 
 class Serializer:
-    """Writes rows as Examples or, unless `named`, as their bare Feature messages, which key a split."""
+    """Writes each row's features as one `field` of a message, as in an Example; 0 gives bare Features."""
 
-    def __init__(self, columns: Sequence[Column], rows: int, typed_missing: bool, named: bool = True) -> None:
+    def __init__(self, columns: Sequence[Column], rows: int, typed_missing: bool, field: int = 1) -> None:
         self._columns = columns  # The table holds only the addresses of their buffers.
         self._keys, key_edges = _keys(tuple(column.name for column in columns))
-        self._named, table = named, []
+        self._field, table = field, []
         for index, column in enumerate(columns):
             kind, is_text = _KIND_NUMBERS[column.kind], isinstance(column.values, Strings)
             data, byte_offsets = (
@@ -63,13 +69,13 @@ class Serializer:
             )
         self._table = np.array(table, np.int64).reshape(len(columns), kernel.FIELDS)
         self._contents, self.offsets = np.zeros(rows, np.int64), np.zeros(rows + 1, np.int64)
-        kernel.measure(self._table, named, self._contents, self.offsets)
+        kernel.measure(self._table, field != 0, self._contents, self.offsets)
 
     def write(self, start: int, stop: int) -> Strings:
         """The rows' bytes, in this thread's scratch buffer."""
         offsets = self.offsets[start : stop + 1] - self.offsets[start]
         data = scratch(int(offsets[-1]) + WIDE)
-        kernel.write(self._table, self._keys, self._named, start, self._contents[start:stop], data)
+        kernel.write(self._table, self._keys, self._field, start, self._contents[start:stop], data)
         return Strings(data, offsets)
 
 

@@ -31,7 +31,7 @@ _DAYS = (
 )
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%S UTC", "%H:%M:%S.%f UTC", "%I:%M:%S %p", "%I:%M %p")
 _MOMENTS = [*_DAYS, *(f"{day} {clock}" for day in _DAYS for clock in _CLOCKS)]
-DAY = 86_400_000_000
+DAY, _UNREADABLE = 86_400_000_000, -(2**63)
 
 
 class Times(NamedTuple):
@@ -41,7 +41,7 @@ class Times(NamedTuple):
 
 
 def parse_times(
-    cells: pa.Array, markers: tuple[str, ...], time_format: str | None, clock_only: bool
+    cells: pa.Array, markers: tuple[str, ...], time_format: str | None, clock_only: bool, tolerated: int
 ) -> Times:
     cells = pc.ascii_trim_whitespace(cells).fill_null("")
     valid = ~bits(pc.is_in(cells, pa.array(["", *markers], cells.type)), 1)
@@ -55,14 +55,17 @@ def parse_times(
     distinct = cells.take(from_numpy(rows)).dictionary_encode()
     formats = [time_format] if time_format and not clock_only else list(_CLOCKS if clock_only else _MOMENTS)
     parsed: list[int] = []
+    failures = 0
     for text in distinct.dictionary.to_pylist():
-        if (value := _parse_one(text, formats)) is None:
-            break  # The first unreadable cell stops the run, so the rest need no work.
-        parsed.append(value % DAY if clock_only else value)
-    codes = view(distinct.indices, np.int32)
-    known = codes < len(parsed)
-    values[rows[known]], waiting[rows[known]] = np.array(parsed, np.int64)[codes[known]], False
-    return Times(values, valid, waiting)
+        value = _parse_one(text, formats)
+        parsed.append(_UNREADABLE if value is None else value % DAY if clock_only else value)
+        failures += value is None
+        if failures > tolerated:
+            break  # The run will stop, so the rest need no work.
+    values[rows] = np.array([*parsed, _UNREADABLE], np.int64).take(
+        view(distinct.indices, np.int32), mode="clip"
+    )
+    return Times(values, valid, values == _UNREADABLE)
 
 
 def _parse_one(text: str, formats: list[str]) -> int | None:

@@ -171,9 +171,9 @@ def _float32_changes(whole: NDArray[Any]) -> bool:
 class _Text(Values):
     """Strings and blobs. They are read as numbers only if their column is declared to hold numbers."""
 
-    def __init__(self, leaf: Leaf, markers: tuple[str, ...]) -> None:
+    def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
         super().__init__(leaf)
-        self._markers = markers
+        self._config = config
         self.evidence |= ev.TEXT
 
     @cached_property
@@ -185,7 +185,11 @@ class _Text(Values):
 
     @cached_property
     def _numbers(self) -> Numbers:
-        return parse_numbers(self._strings, self.leaf.decimal_marks or ".", self._markers, stop_at_text=False)
+        return self._parse(stop_at_text=False)
+
+    def _parse(self, stop_at_text: bool) -> Numbers:
+        marks, markers = self.leaf.decimal_marks or ".", tuple(self._config.null_markers)
+        return parse_numbers(self._strings, marks, self._config.thousands, markers, stop_at_text)
 
     def _converted(self, values: NDArray[Any], missing: int, wrong: int) -> Converted:
         together, each = self._numbers.evidence, self._numbers.each
@@ -209,17 +213,19 @@ class _Text(Values):
         from headwater.encode.times import parse_times
 
         cells = self._strings.to_arrow(pa.large_string())
-        return Converted(*parse_times(cells, tuple(config.null_markers), config.time_format, clock_only))
+        return Converted(
+            *parse_times(cells, tuple(config.null_markers), config.time_format, clock_only, config.rejects)
+        )
 
 
 class _Cells(_Text):
     """Text from a format without types, in which an empty cell is a missing value."""
 
-    def __init__(self, leaf: Leaf, markers: tuple[str, ...]) -> None:
-        super().__init__(leaf, markers)
-        numbers = parse_numbers(self._strings, leaf.decimal_marks or ".", markers, stop_at_text=True)
+    def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
+        super().__init__(leaf, config)
+        numbers = self._parse(stop_at_text=True)
         self.evidence = numbers.evidence | ev.VALUE * bool(numbers.evidence & ~ev.MARKER)
-        if numbers.evidence != ev.TEXT:
+        if not numbers.evidence & ev.TEXT:
             self._numbers = numbers
 
     def text(self) -> Converted:
@@ -228,10 +234,10 @@ class _Cells(_Text):
 
 
 class _Decimals(_Text):
-    def __init__(self, leaf: Leaf) -> None:
+    def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
         from headwater.kernels.decimals import write_decimals
 
-        super().__init__(leaf, ())
+        super().__init__(leaf, config.model_copy(update={"null_markers": [], "thousands": None}))
         kind, words = self.array.type, self.array.type.byte_width // 4
         offsets = np.empty(len(self.array) + 1, np.int64)
         text = np.empty(len(self.array) * (10 * words + abs(kind.scale) + 3), np.uint8)
@@ -250,7 +256,7 @@ class TextTimes(_Text):
     """Text that is declared to hold timestamps, dates or times of day."""
 
     def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
-        super().__init__(leaf, ())
+        super().__init__(leaf, config)
         self._declared = config.types[leaf.name]
         self._times = self._parse_times(config, clock_only=self._declared == "time")
         self.evidence = ev.INTEGER | ev.VALUE * bool(np.any(self._times.valid))
@@ -266,12 +272,12 @@ class TextTimes(_Text):
 
 
 def read_values(leaf: Leaf, config: IngestConfig) -> Values:
-    kind, types, null_markers = leaf.array.type, pa.types, tuple(config.null_markers)
+    kind, types = leaf.array.type, pa.types
     is_text = leaf.decimal_marks or "string" in str(kind) or "binary" in str(kind)
     if is_text and config.types.get(leaf.name) in TIME_TYPES:
         return TextTimes(leaf, config)
     if leaf.decimal_marks:
-        return _Cells(leaf, null_markers)
+        return _Cells(leaf, config)
     if types.is_null(kind):
         return _Nulls(leaf)
     if types.is_integer(kind) or types.is_boolean(kind):
@@ -279,9 +285,9 @@ def read_values(leaf: Leaf, config: IngestConfig) -> Values:
     if types.is_floating(kind):
         return _Floats(leaf)
     if types.is_decimal(kind):
-        return _Decimals(leaf)
+        return _Decimals(leaf, config)
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_time(kind) or types.is_duration(kind):
         return _Times(leaf)
     if is_text:
-        return _Text(leaf, null_markers)
+        return _Text(leaf, config)
     raise DataError(f"the column {leaf.name!r} has the type {kind}, which has no encoding. Convert it first.")

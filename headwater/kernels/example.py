@@ -8,6 +8,8 @@ from headwater.kernels.machine import WIDE, copy, copy_wide, leading_zeros, load
 
 # Kinds, as their field numbers in the Feature message.
 NO_KIND, BYTES, FLOAT, INT64 = range(4)
+# Serialized Features. A FeatureList of them has the wire format of a BytesList, with no Feature around it.
+MESSAGES = 4
 
 # A column's fields. VALUES, BYTE_OFFSETS, ROW_SPLITS and PRESENT are addresses; 0 for the last two
 # means one value in each row, and no missing row. KEY_* locate the encoded name in `keys`.
@@ -78,6 +80,8 @@ def _values_size(columns: IntTable, column: int, kind: int, first: int, stop: in
 @inline
 def _nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
     """The sizes of the list message and of the Feature around it. Numbers are packed in a field."""
+    if kind == MESSAGES:
+        return values_size, values_size
     list_size = field_size(values_size) if values_size and kind != BYTES else values_size
     return list_size, field_size(list_size) if kind else 0
 
@@ -123,16 +127,16 @@ def measure(columns: IntTable, named: bool, contents: OutInts, offsets: OutInts)
 
 @kernel
 def write(
-    columns: IntTable, keys: Bytes, named: bool, first_row: int, contents: OutInts, out: OutBytes
+    columns: IntTable, keys: Bytes, field: int, first_row: int, contents: OutInts, out: OutBytes
 ) -> None:
-    """Writes Examples back to back or, unless `named`, only the Feature messages of each row.
+    """Writes each row's named features as that field of a message or, if it is 0, only its bare Features.
 
     `out` holds what `measure` found, and WIDE bytes more.
     """
-    at = 0
+    at, named = 0, field != 0
     for index in range(len(contents)):
         if named:
-            at = put_header(out, at, 1, contents[index])
+            at = put_header(out, at, field, contents[index])
         for column in range(len(columns)):
             kind, first, stop = _row_values(columns, column, first_row + index)
             values_size = _values_size(columns, column, kind, first, stop)
@@ -142,9 +146,9 @@ def write(
                 at = put_header(out, at, 1, key_size + field_size(feature_size))
                 at = _put_bytes(out, at, keys, _get(columns, column, KEY_START), key_size, len(keys))
                 at = put_header(out, at, 2, feature_size)
-            if kind:
+            if kind and kind != MESSAGES:
                 at = put_header(out, at, kind, list_size)
             if values_size:
-                if kind != BYTES:
+                if FLOAT <= kind <= INT64:
                     at = put_header(out, at, 1, values_size)
                 at = _put_values(out, at, columns, column, first, stop)

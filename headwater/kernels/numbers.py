@@ -7,6 +7,8 @@ from headwater.evidence import (
     COMMA_OR_THOUSANDS,
     FLOAT,
     FRACTION,
+    GROUPED,
+    GROUPED_OR_NOT,
     HUGE,
     INEXACT,
     INTEGER,
@@ -27,7 +29,8 @@ UNFINISHED = 1 << 30
 
 _POWERS = np.array([float(10**n) for n in range(23)])
 _NAN, _INFINITY = (np.frombuffer(word, np.uint8) for word in (b"nan", b"infinity"))
-_ZERO, _MINUS, _PLUS, _POINT, _COMMA, _UNDERSCORE, _E = b"0-+.,_e"
+_ZERO, _MINUS, _PLUS, _POINT, _COMMA, _E = b"0-+.,e"
+_GROUPS = np.frombuffer(b"_,. '", np.uint8)
 _ROOM_FOR_A_DIGIT = np.uint64(10**18)
 _INT64_MAX = np.uint64(2**63 - 1)
 _TEN = np.uint64(10)
@@ -77,7 +80,7 @@ def _whole_value(digits: np.uint64, power: int, negative: bool) -> tuple[bool, i
 
 
 @inline
-def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, float]:
+def _number(text: Bytes, at: int, stop: int, marks: int, group: int) -> tuple[int, int, float]:
     """The evidence in one cell that is not empty, and its value as an integer and as a float."""
     negative = load8(text, at) == _MINUS
     at += negative or load8(text, at) == _PLUS
@@ -95,7 +98,7 @@ def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, floa
             (byte == _POINT and marks & POINT_MARK) or (byte == _COMMA and marks & COMMA_MARK)
         ):
             mark, mark_at = byte, at
-        elif byte == _UNDERSCORE and not mark and (0 < count <= 3 if group_at < 0 else at - group_at == 4):
+        elif byte == group and not mark and (0 < count <= 3 if group_at < 0 else at - group_at == 4):
             group_at = at  # 1_000 is a number, while 2024_01 is a name.
         else:
             break
@@ -138,11 +141,30 @@ def _number(text: Bytes, at: int, stop: int, marks: int) -> tuple[int, int, floa
     return seen, 0, -value if negative else value
 
 
+@inline
+def _cell(text: Bytes, start: int, stop: int, marks: int, thousands: int) -> tuple[int, int, float]:
+    """Reads a number without marks for thousands if it can, and otherwise with each that may be meant."""
+    for attempt in range(2 if thousands else len(_GROUPS)):
+        group = thousands if attempt and thousands else np.int64(_GROUPS[attempt])
+        allowed = marks & ~(POINT_MARK * (group == _POINT) | COMMA_MARK * (group == _COMMA))
+        seen, integer, value = _number(text, start, stop, allowed, group)
+        if not attempt and seen != TEXT:
+            return seen, integer, value
+        if seen & (TEXT | UNFINISHED):
+            continue
+        if thousands or seen & (POINT | COMMA):
+            return seen | GROUPED, integer, value
+        if group == _COMMA:
+            return seen | (GROUPED if seen & FLOAT else GROUPED_OR_NOT), integer, value
+    return TEXT, 0, 0.0
+
+
 @kernel
 def parse(
     text: Bytes,
     offsets: Ints,
     marks: int,
+    thousands: int,
     markers: Bytes,
     marker_offsets: Ints,
     numeric_markers: bool,
@@ -161,11 +183,13 @@ def parse(
                 start += 1
             while start < stop and _is_space(load8(text, stop - 1)):
                 stop -= 1
-            seen, integer, value = _number(text, start, stop, marks) if start < stop else (MARKER, 0, 0.0)
+            seen, integer, value = (
+                _cell(text, start, stop, marks, thousands) if start < stop else (MARKER, 0, 0.0)
+            )
             if (seen == TEXT or numeric_markers) and _is_marker(text, start, stop, markers, marker_offsets):
                 seen, integer, value = MARKER, 0, 0.0
             if seen == TEXT and stop_at_text:
-                return TEXT
+                return together & ~UNFINISHED | TEXT
         evidence[row], integers[row], floats[row] = seen, integer, value
         together |= seen
     return together

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # Field metadata. CELLS marks text whose type is still to be found, and holds the decimal marks that it
 # may use. An OPTIONAL column becomes a feature only if it has a value somewhere.
 CELLS, OPTIONAL = b"headwater.cells", b"headwater.optional"
+# A RECORD column holds finished records, which are written as they are. The table's other columns then
+# only describe them, for the schema, the statistics and split_by.
+RECORD = b"headwater.record"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,9 @@ class Reading:
     first: int | None = None  # Where a guessed start landed, which must be where the piece before ended.
     end: int | None = None
     columns: frozenset[str] | None = None  # Given where every file must have the same ones.
+    names: set[str] = field(default_factory=set)  # Of all its columns, those left out included.
     bare_rows: int = 0
+    set_aside: "list[tuple[RowError, str]]" = field(default_factory=list)  # Each with the row's text.
     notes: list[str] = field(default_factory=list)
 
 
@@ -85,9 +90,28 @@ class RowError(DataError):
 class Source(ABC):
     # How a missing value is written unless the config says otherwise.
     missing: ClassVar[str] = "no-kind"
+    # Such a source is given all of a unit's pieces at once, through `read_many`.
+    one_row_per_file: ClassVar[bool] = False
 
     def __init__(self, config: IngestConfig) -> None:
         self.config = config
+
+    def prepare(self, job: Any) -> None:  # noqa: B027
+        """Called once with the resolved job, before anything is read."""
+
+    def takes_partition(self, key: str) -> bool:
+        """Whether a `key=value` folder above a file adds a column."""
+        return True
+
+    def read_many(self, pieces: Iterator[Piece], readings: list[Reading]) -> Iterator[Batch]:
+        """Appends a reading for each piece, with its `rows` set."""
+        raise NotImplementedError
+
+    def set_aside(self, reading: Reading, error: RowError, text: str) -> None:
+        """Notes a bad row so that reading can go on, or raises if the config allows no more of them."""
+        if len(reading.set_aside) >= self.config.rejects:
+            raise error
+        reading.set_aside.append((error, text))
 
     @abstractmethod
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:

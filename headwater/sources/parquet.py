@@ -49,11 +49,13 @@ def _open(stream: Any) -> pq.ParquetFile:
     return pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
 
 
-def _tables(parquet: pq.ParquetFile, group: int, most_rows: int) -> Iterator[pa.Table]:
+def _tables(
+    parquet: pq.ParquetFile, group: int, most_rows: int, columns: list[str] | None = None
+) -> Iterator[pa.Table]:
     facts = parquet.metadata.row_group(group)
     by_bytes = _BATCH_BYTES * facts.num_rows // max(facts.total_byte_size, 1)
     rows = max(1, min(by_bytes, _BATCH_CELLS // max(facts.num_columns, 1), most_rows))
-    for batch in parquet.iter_batches(rows, row_groups=[group], use_threads=False):
+    for batch in parquet.iter_batches(rows, row_groups=[group], columns=columns, use_threads=False):
         yield pa.Table.from_batches([batch])
 
 
@@ -76,9 +78,13 @@ class ParquetSource(Source):
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
         parquet = _open(stream := _seekable(piece.file))
         groups = range(parquet.num_row_groups)[piece.start : piece.stop]
+        columns = None
+        if self.config.select or self.config.drop:
+            reading.names.update(names := parquet.schema_arrow.names)
+            columns = list(filter(self.config.keeps, names)) or None
         for group in groups:
             _fetch_group(stream, piece.file, parquet.metadata, group, groups[-1])
-            yield from map(Batch, _tables(parquet, group, _BATCH_CELLS))
+            yield from map(Batch, _tables(parquet, group, _BATCH_CELLS, columns))
         if not parquet.metadata.num_rows:
             yield Batch(parquet.schema_arrow.empty_table())
 

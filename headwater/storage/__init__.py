@@ -8,6 +8,7 @@ from headwater.errors import UsageError
 from headwater.storage.base import Entry, Store
 from headwater.storage.files import EntryFile, FetchedEntry
 from headwater.storage.local import LocalStore
+from headwater.storage.memory import MEMORY
 from headwater.storage.objects import ObjectStore
 
 __all__ = [
@@ -34,6 +35,8 @@ def _scheme(uri: str) -> str | None:
 
 @cache
 def _object_store(scheme: str) -> Store:
+    if scheme == "memory":
+        return MEMORY
     if scheme == "s3":
         from headwater.storage.s3 import S3Store
 

@@ -59,6 +59,12 @@ def _guess_first_record(text: Text, layout: Layout) -> int:
 class CsvSource(Source):
     missing = "empty"
 
+    def takes_partition(self, key: str) -> bool:
+        """Not from a folder that the pattern names, such as span=3: stock TFX reads those, and adds none."""
+        return not any(
+            f"{key}=" in it for it in [self.config.pattern or "", *self.config.input_split.values()]
+        )
+
     def cut(self, file: InputFile, parts: int) -> list[Piece]:
         if not is_plain(file, self.config.encoding):
             return [Piece(file)]
@@ -111,7 +117,8 @@ class CsvSource(Source):
         reading.first = base + position
 
         # Where cells are split at semicolons, a comma is most often a decimal mark.
-        marks = self.config.decimal or (".," if layout.dialect.delimiter == ord(";") else ".")
+        marks = self.config.decimal or {".": ",", ",": "."}.get(self.config.thousands or "")
+        marks = marks or (".," if layout.dialect.delimiter == ord(";") else ".")
         schema, width = _arrow_schema(layout.names, marks), len(layout.names)
         while True:
             stop = text.size + 1 if piece.stop is None else piece.stop - base
@@ -127,7 +134,12 @@ class CsvSource(Source):
             reading.bare_rows += scan.bare_rows
             if scan.failed:
                 self._check_encoding(piece.file, text, position, max(scan.resume, position), reading.lines)
-                raise _bad_record(piece.file, scan, schema.names, reading.lines)
+                error = _bad_record(piece.file, scan, schema.names, reading.lines)
+                if scan.outcome == kernel.UNCLOSED_QUOTE:
+                    raise error  # Nothing says where the row was meant to end.
+                self.set_aside(reading, error, text.raw[position : scan.resume].decode().rstrip("\r\n"))
+                reading.lines += text.count_lines(position, scan.resume)
+                position = scan.resume
             if scan.outcome == kernel.REACHED_STOP:
                 return
             if scan.outcome == kernel.INCOMPLETE:

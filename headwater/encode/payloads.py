@@ -1,0 +1,65 @@
+"""A chunk's records, in the payload that the config asks for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from headwater.encode.arrays import Strings
+from headwater.encode.columns import Column
+from headwater.encode.records import Serializer
+from headwater.encode.table import Surveyed
+from headwater.schema import Schema
+
+
+class Records(Protocol):
+    offsets: NDArray[np.int64]  # Where each row's record starts, from 0.
+
+    def write(self, start: int, stop: int) -> Strings: ...
+
+
+class _Finished:
+    def __init__(self, array: pa.Array) -> None:
+        self._records = Strings.of(array)
+        self.offsets = self._records.offsets - self._records.offsets[0]
+
+    def write(self, start: int, stop: int) -> Strings:
+        return Strings(self._records.data, self._records.offsets[start : stop + 1])
+
+
+def to_records(
+    surveyed: Surveyed, columns: Mapping[str, Column], schema: Schema, payload: str, typed_missing: bool
+) -> Records:
+    if surveyed.records is not None:
+        return _Finished(surveyed.records)
+    if payload != "sequence_example":
+        return Serializer(list(columns.values()), surveyed.rows, typed_missing)
+
+    import pyarrow.compute as pc
+
+    context = [column for name, column in columns.items() if not schema.findings[name].depth]
+    lists = [_steps(column, surveyed) for name, column in columns.items() if schema.findings[name].depth]
+    halves = [
+        _owned(Serializer(half, surveyed.rows, typed_missing, field), surveyed.rows).to_arrow()
+        for field, half in enumerate((context, lists), 1)
+    ]
+    return _Finished(pc.binary_join_element_wise(*halves, pa.scalar(b"", pa.large_binary())))
+
+
+def _owned(serializer: Serializer, rows: int) -> Strings:
+    written = serializer.write(0, rows)
+    return Strings(written.data.copy(), written.offsets)
+
+
+def _steps(column: Column, surveyed: Surveyed) -> Column:
+    """A FeatureList for each row, with one Feature for each item of the column's outermost list."""
+    if column.values is None:
+        return Column(column.name, None, present=column.present)
+    leaf = surveyed.values[column.name].leaf
+    count = surveyed.rows if leaf.steps is None else int(leaf.steps[-1])
+    each = replace(column, row_splits=leaf.step_splits, present=None)
+    features = _owned(Serializer([each], count, typed_missing=False, field=0), count)
+    return Column(column.name, "messages", features, leaf.steps, column.present)
