@@ -33,7 +33,7 @@ def _to_arrow(data: Any) -> Any:
 
 @contextmanager
 def as_location(input: Any) -> Iterator[Any]:
-    """The input itself if it is a location, and otherwise an Arrow file in memory that is named by its hash."""
+    """The input itself if it is a location, or else an Arrow file in memory that is named by its hash."""
     if isinstance(input, str | os.PathLike):
         yield input
         return

@@ -37,7 +37,7 @@ def reshaped(table: pa.Table, config: IngestConfig) -> pa.Table:
     records = _record_columns(table)
     if records and config.payload in ("proto", "sequence_example"):
         raise UsageError(
-            f"Records of the payload {config.payload} are kept as they are, so they have no columns to change."
+            f"Records of the payload {config.payload} are kept as they are, so no column can change."
         )
     kept = [
         index for index, name in enumerate(table.schema.names) if config.keeps(name) and name not in records

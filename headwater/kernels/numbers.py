@@ -145,7 +145,7 @@ def _number(text: Bytes, at: int, stop: int, marks: int, group: int) -> tuple[in
 def _cell(text: Bytes, start: int, stop: int, marks: int, thousands: int) -> tuple[int, int, float]:
     """Reads a number without marks for thousands if it can, and otherwise with each that may be meant."""
     for attempt in range(2 if thousands else len(_GROUPS)):
-        group = thousands if attempt and thousands else np.int64(_GROUPS[attempt])
+        group = thousands if attempt and thousands else load8(_GROUPS, attempt)
         allowed = marks & ~(POINT_MARK * (group == _POINT) | COMMA_MARK * (group == _COMMA))
         seen, integer, value = _number(text, start, stop, allowed, group)
         if not attempt and seen != TEXT:
