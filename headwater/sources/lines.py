@@ -1,0 +1,86 @@
+"""What the formats with one record on each line share. A piece takes the lines that start inside it."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, pairwise
+
+from headwater.limits import MAX_RECORD_BYTES
+from headwater.sources.base import InputFile, Piece, Reading, RowError, Sample, Source
+from headwater.sources.csv.text import Text
+from headwater.sources.streams import is_plain, open_text, wrong_encoding
+
+HEAD_BYTES, WINDOW_BYTES = 64 << 10, 4 << 20
+TOO_LONG = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
+_SAMPLE_PLACES = 8
+
+
+def line_around(text: Text, at: int) -> tuple[int, int]:
+    return text.raw.rfind(b"\n", 0, at) + 1, min(text.raw.find(b"\n", at) + 1, text.size)
+
+
+class LineSource(Source):
+    def cut(self, file: InputFile, parts: int) -> list[Piece]:
+        if not is_plain(file, self.config.encoding):
+            return [Piece(file)]
+        edges = sorted({file.size * part // parts for part in range(parts + 1)})
+        return [Piece(file, start, stop, 1 / parts) for start, stop in pairwise(edges)]
+
+    def sample(self, file: InputFile) -> Sample:
+        pieces = self.cut(file, _SAMPLE_PLACES) if file.size > _SAMPLE_PLACES * HEAD_BYTES else [Piece(file)]
+        tables = []
+        for piece in pieces:
+            with suppress(RowError):  # The run itself reports it, with its line.
+                batches = self.read(replace(piece, stop=piece.start + HEAD_BYTES), Reading())
+                tables += [batch.table for batch in islice(batches, 64)]
+        # Compressed text is taken to be a quarter of its size.
+        text_bytes = file.size * (1 if is_plain(file, "utf-8") else 4)
+        return Sample(tables, min(1.0, len(pieces) * HEAD_BYTES / max(text_bytes, 1)))
+
+    def blocks(self, piece: Piece, reading: Reading) -> Iterator[tuple[Text, int, int, int]]:
+        """Whole lines of valid text: a window, a range of it, and the range's first line in the piece."""
+        reading.lines = 0
+        for text in self._windows(piece, reading):
+            start = 0
+            while start < text.size:
+                bad = text.first_invalid_byte(start, text.size)
+                stop, resume = (text.size, text.size) if bad is None else line_around(text, bad)
+                yield text, start, stop, reading.lines
+                reading.lines += self.count_lines(text, start, stop)
+                if bad is not None:
+                    problem = wrong_encoding(text.raw[bad], self.config.encoding)
+                    error = RowError(piece.file.uri, reading.lines, None, problem)
+                    self.set_line_aside(reading, error, text.raw[stop:resume])
+                    reading.lines += self.count_lines(text, stop, resume)
+                start = resume
+
+    def count_lines(self, text: Text, start: int, stop: int) -> int:
+        return text.count_lines(start, stop)
+
+    def set_line_aside(self, reading: Reading, error: RowError, line: bytes) -> None:
+        self.set_aside(reading, error, line.rstrip(b"\r\n").decode(errors="backslashreplace"))
+
+    def _windows(self, piece: Piece, reading: Reading) -> Iterator[Text]:
+        stream = open_text(piece.file, self.config.encoding)
+        base = stream.seek(piece.start - 1) if piece.start else 0  # Of `data` in the file.
+        data, in_foreign_line = b"", piece.start > 0
+        while piece.stop is None or base < piece.stop:
+            left = WINDOW_BYTES if piece.stop is None else piece.stop - base
+            size = max(min(left + HEAD_BYTES, WINDOW_BYTES), len(data))
+            more = stream.read(size)
+            data, at_end, start = data + more, len(more) < size, 0
+            if in_foreign_line:
+                start = data.find(b"\n") + 1
+                start, in_foreign_line = start or len(data), not start
+            last = 0 if piece.stop is None else data.find(b"\n", left - 1) + 1
+            stop = max(start, last or (len(data) if at_end else data.rfind(b"\n") + 1))
+            if base == start == 0 and data.startswith(BOM_UTF8):
+                start = len(BOM_UTF8)
+            if stop > start:
+                yield Text(memoryview(data)[start:stop], at_end=True)
+            if at_end:
+                return
+            data, base = data[stop:], base + stop
+            if len(data) > MAX_RECORD_BYTES:
+                raise RowError(piece.file.uri, reading.lines or 0, None, TOO_LONG)
