@@ -21,7 +21,7 @@ from headwater.storage import open_entry
 
 _BLOCK_BYTES, _BLOCK_ROWS, _BATCH_CELLS = 4 << 20, 1 << 15, 1 << 21
 _REQUEST_BYTES, _PROBE_BYTES = 8 << 20, 128 << 10
-_GZIP_ERRORS = (EOFError, gzip.BadGzipFile, isal_zlib.error)
+_GZIP_ERRORS: tuple[Any, ...] = (EOFError, gzip.BadGzipFile, isal_zlib.error)
 _MEND = "Copy or write the file again."
 _PROBLEMS = {
     unframe.INCOMPLETE: f"the file ends in the middle of this record. {_MEND}",

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
+from google.protobuf.internal import api_implementation
 from oracles import unframe
-from test_stock_parity import STOCK_ORDER, hash_split
 from tfx import components as stock
 from tfx.proto import example_gen_pb2
 
 from headwater.components import ImportExampleGen
+
+STOCK_ORDER = "tfx" if api_implementation.Type() == "upb" else "bytewise"
+SPLITS = [{"name": "train", "hash_buckets": 2}, {"name": "eval", "hash_buckets": 1}]
 
 
 def fill(features, n):
@@ -54,11 +57,11 @@ def split_records(artifact):
 @pytest.mark.parametrize(
     ("payload", "make", "key"),
     [
-        ("FORMAT_TF_EXAMPLE", example, ""),
+        ("FORMAT_TF_EXAMPLE", example, None),
         ("FORMAT_TF_EXAMPLE", example, "key"),
-        ("FORMAT_TF_SEQUENCE_EXAMPLE", sequence_example, ""),
+        ("FORMAT_TF_SEQUENCE_EXAMPLE", sequence_example, None),
         ("FORMAT_TF_SEQUENCE_EXAMPLE", sequence_example, "age_group"),
-        ("FORMAT_PROTO", example, ""),
+        ("FORMAT_PROTO", example, None),
     ],
 )
 def test_each_split_holds_stocks_records(execute, tmp_path, payload, make, key):
@@ -68,7 +71,9 @@ def test_each_split_holds_stocks_records(execute, tmp_path, payload, make, key):
             writer.write(make(n).SerializeToString())
     arguments = {
         "input_base": str(folder),
-        "output_config": hash_split(key, train=2, eval=1),
+        "output_config": example_gen_pb2.Output(
+            split_config={"splits": SPLITS, "partition_feature_name": key}
+        ),
         "payload_format": example_gen_pb2.PayloadFormat.Value(payload),
     }
     theirs = execute(stock.ImportExampleGen(**arguments), tmp_path / "stock")
