@@ -1,0 +1,13 @@
+"""Headwater's AvroExampleGen in a one-step pipeline."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.contenders._pipeline import run_alone
+from headwater.components import AvroExampleGen
+
+PACKAGES = ("tfx",)
+
+
+def run(source: Path, output: Path, **options: Any) -> None:
+    run_alone(AvroExampleGen(input_base=str(source), **options), output)

@@ -1,0 +1,30 @@
+"""Deflated Avro to split, gzipped TFRecords: Headwater and stock TFX."""
+
+import fastavro
+import pyarrow.csv
+
+from benchmarks.datasets import Data, taxi
+from benchmarks.harness import Comparison, Entry
+
+_AVRO_TYPES = {"int64": "long", "double": "double", "string": "string", "null": "string"}
+
+
+def taxi_avro(rows: int) -> Data:
+    source = taxi(rows).path
+    if not (path := source.with_suffix(".avro")).exists():
+        table = pyarrow.csv.read_csv(source)
+        fields = [{"name": it.name, "type": ["null", _AVRO_TYPES[str(it.type)]]} for it in table.schema]
+        records = (row for batch in table.to_batches() for row in batch.to_pylist())
+        with (partial := path.with_suffix(".avro-partial")).open("wb") as file:
+            fastavro.writer(file, {"type": "record", "name": "Trip", "fields": fields}, records, "deflate")
+        partial.replace(path)
+    return Data(path, rows)
+
+
+ENTRIES = [
+    Entry("Headwater function", "function", {"statistics": False}),
+    Entry("Headwater component", "component_avro", {"statistics": False}),
+    Entry("Stock TFX", "stock_avro", peer=True, max_rows=100_000),
+]
+
+COMPARISONS = [Comparison("Taxi trips in Avro", ENTRIES, taxi_avro, 2_000_000)]

@@ -1,0 +1,36 @@
+"""For formats whose files hold numbered parts, each of which is read whole."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import pyarrow as pa
+
+from headwater.limits import MAX_COLUMNS
+from headwater.sources.base import Batch, InputFile, Piece, Sample
+
+_BATCH_BYTES, _BATCH_CELLS, _SAMPLE_ROWS = 8 << 20, 1 << 20, 4096
+
+
+def cut_evenly(file: InputFile, count: int, parts: int) -> list[Piece]:
+    edges = sorted({count * n // parts for n in range(parts + 1)})
+    return [Piece(file, start, stop, (stop - start) / count) for start, stop in pairwise(edges)] or [
+        Piece(file)
+    ]
+
+
+def checked_batches(part: pa.RecordBatch | pa.Table) -> Iterator[Batch]:
+    """The part in slices. The encoder trusts offsets and indices, and here they came from a file."""
+    if part.num_columns > MAX_COLUMNS:
+        raise ValueError(f"it has {part.num_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    part.validate(full=True)
+    table = part if isinstance(part, pa.Table) else pa.Table.from_batches([part])
+    by_bytes = _BATCH_BYTES * len(table) // max(table.get_total_buffer_size(), 1)
+    rows = max(1, min(by_bytes, _BATCH_CELLS // max(table.num_columns, 1)))
+    for start in range(0, max(len(table), 1), rows):
+        yield Batch(table.slice(start, rows))
+
+
+def sample_of(part: pa.RecordBatch | pa.Table, share: float) -> Sample:
+    """From a part that is `share` of its file."""
+    table = next(checked_batches(part)).table.slice(0, _SAMPLE_ROWS)
+    return Sample([table], share * len(table) / max(len(part), 1))
