@@ -77,7 +77,7 @@ def _linked(schema: Any, space: str, names: dict[str, Any]) -> dict[str, Any]:
 
 def _arrow_type(schema: dict[str, Any]) -> pa.DataType | None:
     """Of a type that holds no others. As the format asks, an unknown or invalid logical type is ignored."""
-    name, logical = schema["type"], schema.get("logicalType")
+    name, logical = schema["type"], schema.get("logicalType", "")
     if logical == "decimal" and name in ("bytes", "fixed"):
         precision, scale = schema.get("precision"), schema.get("scale", 0)
         if isinstance(precision, int) and isinstance(scale, int) and 0 <= scale <= precision > 0:
