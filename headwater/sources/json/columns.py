@@ -62,7 +62,8 @@ class _Builder:
         if not present.any():
             return None
         # Going down the path, `places` holds where each token lies among the `size` slots of its level.
-        places, size, levels = tape.row[self.tokens[path[0]]], tape.rows, []
+        places, size = tape.row[self.tokens[path[0]]], tape.rows
+        levels: list[tuple[Indices, Mask]] = []
         for parent, child in pairwise(path):
             above = self.tokens[parent]
             owners = places[np.searchsorted(above, tape.owner[self.tokens[child]])]
