@@ -74,7 +74,8 @@ class Manifest(_Record):
     software: dict[str, str]
 
     def to_bytes(self) -> bytes:
-        return json.dumps(self.model_dump(mode="json"), indent=1).encode() + b"\n"
+        indent = 1 if len(self.inputs) < 1000 else None  # Indenting is slow, and no one reads so much.
+        return json.dumps(self.model_dump(mode="json"), indent=indent).encode() + b"\n"
 
     @classmethod
     def from_bytes(cls, data: bytes, uri: str) -> "Manifest":

@@ -87,7 +87,9 @@ def make_plan(job: Job, workers: int) -> Plan:
     bundles: list[tuple[list[Piece], float]] = []
     for file in job.inputs:
         for piece in pieces.get(file) or [Piece(file)]:
-            weight = file.size * expansion * piece.share + _FILE_WEIGHT
+            weight = file.size * expansion * piece.share + _FILE_WEIGHT // (
+                16 if source.one_row_per_file else 1
+            )
             last, last_weight = bundles[-1] if bundles else ([], math.inf)
             if last_weight + weight <= target and _can_share_a_unit(last[-1], piece):
                 last.append(piece)

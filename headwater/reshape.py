@@ -5,8 +5,8 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from headwater.buffers import Strings
 from headwater.config import IngestConfig
-from headwater.encode.arrays import Strings
 from headwater.errors import UsageError
 from headwater.sources.base import CELLS, RECORD, InputFile, Source
 

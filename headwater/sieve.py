@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from headwater.buffers import from_numpy
 from headwater.chunks import Chunk
 from headwater.config import IngestConfig
-from headwater.encode.arrays import from_numpy
 from headwater.encode.columns import BadValueError
 from headwater.encode.table import Surveyed, survey
 from headwater.errors import DataError

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater.buffers import Strings
 from headwater.config import IngestConfig
-from headwater.encode.arrays import Strings
 from headwater.encode.columns import BadValueError, Column, absent_column
 from headwater.encode.records import Serializer
 from headwater.encode.table import Surveyed

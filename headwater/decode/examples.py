@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from headwater.decode.index import Index, Payloads, index_of
 from headwater.errors import DataError
 from headwater.kernels import parse, unpack
-from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND
+from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND, feature_rank
 from headwater.kernels.machine import WIDE
 
 _TYPES = {BYTES: pa.large_binary(), FLOAT: pa.float32(), INT64: pa.int64()}
@@ -40,11 +40,10 @@ class Examples:
 
     def __init__(self, index: Index, feature_order: str, kinds: dict[str, int]) -> None:
         self._index, self._names, named = index, {}, []
-        ending = b"\xff" if feature_order == "tfx" else b""
         for number, (start, stop, section) in enumerate(index.names.tolist()):
             with suppress(UnicodeDecodeError):
                 self._names[number] = (name := index.data[start:stop].tobytes()).decode()
-                named.append((section, name + ending, number))
+                named.append((section, feature_rank(name, feature_order), number))
         named.sort()
         columns = np.full(len(index.names), -1, np.int64)
         columns[[number for *_, number in named]] = np.arange(len(named))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Mask
+from headwater.buffers import Mask
 from headwater.encode.values import UNREADABLE_TIME, Converted, TextTimes, Values
 from headwater.manifest import Kind
 from headwater.schema import AFRESH, Fixed

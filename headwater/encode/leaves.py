@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Mask, from_numpy, validity, view
+from headwater.buffers import Mask, from_numpy, validity, view
 from headwater.encode.plain import plainer
 from headwater.errors import DataError
 from headwater.limits import MAX_COLUMNS, MAX_NESTING

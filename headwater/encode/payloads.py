@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Strings
+from headwater.buffers import Strings
 from headwater.encode.columns import Column
 from headwater.encode.records import Serializer
 from headwater.encode.table import Surveyed
+from headwater.errors import DataError
 from headwater.schema import Schema
+
+_KINDS = {pa.int64(): "int64", pa.float32(): "float", pa.large_binary(): "bytes"}
 
 
 class Records(Protocol):
@@ -34,7 +37,17 @@ def to_records(
     surveyed: Surveyed, columns: Mapping[str, Column], schema: Schema, payload: str, typed_missing: bool
 ) -> Records:
     if surveyed.records is not None:
-        return _Finished(surveyed.records)
+        widened = [
+            name
+            for name, it in surveyed.values.items()
+            if _KINDS.get(it.array.type) not in (None, schema.kinds.get(name))
+        ]
+        if not widened:
+            return _Finished(surveyed.records)
+        if payload == "sequence_example":  # Examples are encoded anew, below.
+            raise DataError(
+                f"The feature {widened[0]!r} does not have the same kind in every file and span. Give it one."
+            )
     if payload != "sequence_example":
         return Serializer(list(columns.values()), surveyed.rows, typed_missing)
 

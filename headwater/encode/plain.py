@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from headwater.encode.arrays import from_numpy, validity, view
+from headwater.buffers import from_numpy, validity, view
 
 _INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Strings
+from headwater.buffers import Strings
 from headwater.encode.columns import Column
 from headwater.kernels import example as kernel
 from headwater.kernels.machine import WIDE
@@ -20,15 +20,6 @@ _KIND_NUMBERS = {
     "int64": kernel.INT64,
     "messages": kernel.MESSAGES,
 }
-
-
-def in_feature_order(names: Sequence[str], order: str) -> list[str]:
-    """The order of deterministic protobuf serialization, on which TFX's split depends.
-
-    In the protobuf of TFX 1.21 a name follows the longer names that start with it.
-    """
-    ending = b"\xff" if order == "tfx" else b""
-    return sorted(names, key=lambda name: name.encode() + ending)
 
 
 @lru_cache(maxsize=8)

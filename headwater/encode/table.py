@@ -7,8 +7,8 @@ import pyarrow as pa
 from headwater.config import IngestConfig
 from headwater.encode.columns import Column, absent_column, to_column
 from headwater.encode.leaves import flatten, one_array
-from headwater.encode.records import in_feature_order
 from headwater.encode.values import Values, read_values
+from headwater.kernels.example import feature_rank
 from headwater.schema import Finding, Findings, Schema
 from headwater.sources.base import RECORD
 
@@ -33,7 +33,7 @@ def survey(table: pa.Table, config: IngestConfig) -> Surveyed:
 def to_columns(surveyed: Surveyed, schema: Schema, config: IngestConfig) -> dict[str, Column]:
     """Every feature of the schema, in the order of the records."""
     columns = {}
-    for name in in_feature_order(list(schema.kinds), config.feature_order):
+    for name in sorted(schema.kinds, key=lambda name: feature_rank(name.encode(), config.feature_order)):
         kind, values = schema.kinds[name], surveyed.values.get(name)
         if values is None or kind is None:
             columns[name] = absent_column(name, kind, surveyed.rows)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Mask, bits, from_numpy, view
+from headwater.buffers import Mask, bits, from_numpy, view
 from headwater.ranges import to_microseconds
 
 _CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?"

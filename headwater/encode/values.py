@@ -3,6 +3,7 @@
 There is one class for each family of Arrow types.
 """
 
+import re
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater import evidence as ev
+from headwater.buffers import Mask, Strings, bits, from_numpy, validity, view
 from headwater.config import IngestConfig
-from headwater.encode.arrays import Mask, Strings, bits, from_numpy, validity, view
 from headwater.encode.cells import Numbers, parse_numbers
 from headwater.encode.leaves import Leaf
 from headwater.errors import DataError
@@ -108,10 +109,10 @@ class _Times(Values):
         values = self._zeroed(view(self.array, f"i{kind.bit_width // 8}")).astype(np.int64, copy=False)
         if pa.types.is_date(kind):
             values = values // _DAY_IN_MILLISECONDS if pa.types.is_date64(kind) else values
-        elif kind.unit == "ns":
+        elif (unit := re.split(r"\W", str(kind))[1]) == "ns":  # Older Arrow gives times of day no `unit`.
             values, rest = np.divmod(values, 1000)
             self.truncated = int(np.count_nonzero(rest))
-        elif (factor := _NANOSECONDS[kind.unit] // 1000) > 1:
+        elif (factor := _NANOSECONDS[unit] // 1000) > 1:
             limit = (2**63 - 1) // factor
             values, self._misfits = values * factor, (values > limit) | (values < -limit)
         self._values = values

@@ -17,6 +17,14 @@ KIND, MISSING_KIND, VALUES, VALUES_END, BYTE_OFFSETS, ROW_SPLITS, PRESENT, KEY_S
 FIELDS = 9
 
 
+def feature_rank(name: bytes, order: str) -> bytes:
+    """Sorts as deterministic protobuf serialization does, on which TFX's split depends.
+
+    In the protobuf of TFX 1.21 a name follows the longer names that start with it.
+    """
+    return name + b"\xff" if order == "tfx" else name
+
+
 @inline
 def _get(columns: IntTable, column: int, field: int) -> int:
     return int(load64(columns, 8 * (FIELDS * column + field)))
@@ -78,7 +86,7 @@ def _values_size(columns: IntTable, column: int, kind: int, first: int, stop: in
 
 
 @inline
-def _nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
+def nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
     """The sizes of the list message and of the Feature around it. Numbers are packed in a field."""
     if kind == MESSAGES:
         return values_size, values_size
@@ -90,14 +98,14 @@ def _nested_sizes(kind: int, values_size: int) -> tuple[int, int]:
 def _put_values(out: OutBytes, at: int, columns: IntTable, column: int, first: int, stop: int) -> int:
     kind, values = _get(columns, column, KIND), _get(columns, column, VALUES)
     if kind == FLOAT:
-        return _put_bytes(out, at, values, 4 * first, 4 * (stop - first), _get(columns, column, VALUES_END))
+        return put_bytes(out, at, values, 4 * first, 4 * (stop - first), _get(columns, column, VALUES_END))
     while first < stop:
         if kind == INT64:
             at = put_varint(out, at, load64(values, 8 * first))
         else:
             start = load64(_get(columns, column, BYTE_OFFSETS), 8 * first)
             size = load64(_get(columns, column, BYTE_OFFSETS), 8 * first + 8) - start
-            at = _put_bytes(
+            at = put_bytes(
                 out, put_header(out, at, 1, size), values, start, size, _get(columns, column, VALUES_END)
             )
         first += 1
@@ -105,7 +113,7 @@ def _put_values(out: OutBytes, at: int, columns: IntTable, column: int, first: i
 
 
 @inline
-def _put_bytes(out: OutBytes, at: int, source: int | Bytes, start: int, size: int, source_size: int) -> int:
+def put_bytes(out: OutBytes, at: int, source: int | Bytes, start: int, size: int, source_size: int) -> int:
     if size <= WIDE and start + WIDE <= source_size:
         copy_wide(out, at, source, start)  # What follows overwrites the excess.
     else:
@@ -119,7 +127,7 @@ def measure(columns: IntTable, named: bool, contents: OutInts, offsets: OutInts)
     for column in range(len(columns)):
         for row in range(len(contents)):
             kind, first, stop = _row_values(columns, column, row)
-            size = _nested_sizes(kind, _values_size(columns, column, kind, first, stop))[1]
+            size = nested_sizes(kind, _values_size(columns, column, kind, first, stop))[1]
             contents[row] += field_size(_get(columns, column, KEY_SIZE) + field_size(size)) if named else size
     for row in range(len(contents)):
         offsets[row + 1] = offsets[row] + (field_size(contents[row]) if named else contents[row])
@@ -140,11 +148,11 @@ def write(
         for column in range(len(columns)):
             kind, first, stop = _row_values(columns, column, first_row + index)
             values_size = _values_size(columns, column, kind, first, stop)
-            list_size, feature_size = _nested_sizes(kind, values_size)
+            list_size, feature_size = nested_sizes(kind, values_size)
             if named:
                 key_size = _get(columns, column, KEY_SIZE)
                 at = put_header(out, at, 1, key_size + field_size(feature_size))
-                at = _put_bytes(out, at, keys, _get(columns, column, KEY_START), key_size, len(keys))
+                at = put_bytes(out, at, keys, _get(columns, column, KEY_START), key_size, len(keys))
                 at = put_header(out, at, 2, feature_size)
             if kind and kind != MESSAGES:
                 at = put_header(out, at, kind, list_size)

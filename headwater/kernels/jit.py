@@ -1,7 +1,12 @@
 """The two decorators that kernels use, and the array types that make up their signatures."""
 
+import hashlib
+import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args
 
 import numba
@@ -31,6 +36,17 @@ class _QuickCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         return self._load_overload(sig, target_context)  # type: ignore[attr-defined,unused-ignore]
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # Numba notices changes in the kernel's own file alone, not in what that imports.
+        return super()._index_key(sig, codegen), _source_digest(self._py_func.__module__)  # type: ignore[misc,attr-defined,unused-ignore]
+
+
+@cache
+def _source_digest(module: str) -> str:
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    imported = re.findall(r"^from (headwater\.[\w.]+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 
 def kernel(function: F) -> F:

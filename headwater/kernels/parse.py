@@ -1,6 +1,6 @@
 """Checks serialized Examples and SequenceExamples, and notes where each of their features lies."""
 
-from headwater.kernels.example import NO_KIND, _nested_sizes, field_size
+from headwater.kernels.example import NO_KIND, field_size, nested_sizes
 from headwater.kernels.frames import masked_crc32c
 from headwater.kernels.jit import Bytes, Ints, IntTable, OutInts, OutIntTable, inline, kernel
 from headwater.kernels.machine import load8, load64
@@ -71,7 +71,7 @@ def _scan_feature_list(data: Bytes, at: int, stop: int) -> tuple[int, bool]:
         kind, _, _, values_size, packed = scan_feature(data, start, at)
         if tag != FIRST or kind == BROKEN:
             return BROKEN, False
-        size += field_size(_nested_sizes(kind, values_size)[1])
+        size += field_size(nested_sizes(kind, values_size)[1])
         all_packed &= packed
     return size, all_packed
 
@@ -81,7 +81,7 @@ def _note_value(data: Bytes, start: int, stop: int, section: int, entries: OutIn
     kind, count, first = NO_KIND, 0, start
     if section == FEATURES:
         kind, first, count, size, packed = scan_feature(data, start, stop)
-        size = _nested_sizes(kind, size)[1]
+        size = nested_sizes(kind, size)[1]
     else:
         size, packed = _scan_feature_list(data, start, stop)
     entries[entry, START], entries[entry, STOP], entries[entry, KIND] = first, stop, kind

@@ -4,9 +4,9 @@ from headwater.kernels import parse
 from headwater.kernels.example import (
     BYTES,
     INT64,
-    _nested_sizes,
-    _put_bytes,
     field_size,
+    nested_sizes,
+    put_bytes,
     put_header,
     put_varint,
 )
@@ -18,7 +18,7 @@ from headwater.kernels.wire import read_field, read_varint, scan_feature
 @inline
 def _put_feature(out: OutBytes, to: int, field: int, data: Bytes, at: int, stop: int) -> int:
     kind, at, _, values_size, _ = scan_feature(data, at, stop)
-    list_size, feature_size = _nested_sizes(kind, values_size)
+    list_size, feature_size = nested_sizes(kind, values_size)
     to = put_header(out, to, field, feature_size)
     if kind:
         to = put_header(out, to, kind, list_size)
@@ -35,7 +35,7 @@ def _put_feature(out: OutBytes, to: int, field: int, data: Bytes, at: int, stop:
                     value, start = read_varint(data, start, inner)
                     to = put_varint(out, to, value)
             else:
-                to = _put_bytes(out, to, data, start, inner - start, len(data))
+                to = put_bytes(out, to, data, start, inner - start, len(data))
     return to
 
 
@@ -50,9 +50,9 @@ def _put_entry(out: OutBytes, to: int, data: Bytes, entries: IntTable, names: In
     name, at, stop = entries[entry, NAME], entries[entry, parse.START], entries[entry, parse.STOP]
     key, key_size = names[name, NAME_START], names[name, NAME_STOP] - names[name, NAME_START]
     to = put_header(out, to, 1, _entry_size(entries, names, entry))
-    to = _put_bytes(out, put_header(out, to, 1, key_size), data, key, key_size, len(data))
+    to = put_bytes(out, put_header(out, to, 1, key_size), data, key, key_size, len(data))
     if entries[entry, parse.IS_TIDY]:
-        return _put_bytes(out, put_header(out, to, 2, stop - at), data, at, stop - at, len(data))
+        return put_bytes(out, put_header(out, to, 2, stop - at), data, at, stop - at, len(data))
     if names[name, SECTION] == FEATURES:
         return _put_feature(out, to, 2, data, at, stop)
     to = put_header(out, to, 2, entries[entry, SIZE])
@@ -94,7 +94,7 @@ def rewrite_records(
         size += field_size(lists_size) if sections & FEATURE_LISTS else 0
         # A duplicate or a padded length is all that could still be amiss, and either adds bytes.
         if as_it_is and size == records[row, parse.RECORD_STOP] - start:
-            to = _put_bytes(out, to, data, start, size, len(data))
+            to = put_bytes(out, to, data, start, size, len(data))
         else:
             for section in range(FEATURES, FEATURE_LISTS + 1):
                 first, stop = (0, features) if section == FEATURES else (features, cells.shape[1])

@@ -1,6 +1,6 @@
 """Copies the values of features that `parse` has checked into Arrow's buffers."""
 
-from headwater.kernels.example import BYTES, INT64, _put_bytes
+from headwater.kernels.example import BYTES, INT64, put_bytes
 from headwater.kernels.jit import Bytes, IntTable, OutBytes, OutInts, OutIntTable, inline, kernel
 from headwater.kernels.machine import store64
 from headwater.kernels.parse import COUNT, KIND, START, STOP
@@ -25,7 +25,7 @@ def _unpack(
                     store64(out, to, value)
                     to += 8
             else:
-                to = _put_bytes(out, to, data, start, inner - start, len(data))
+                to = put_bytes(out, to, data, start, inner - start, len(data))
             if kind == BYTES:
                 store64(out, places[column, NEXT_OFFSET], to - places[column, FIRST_VALUE])
                 places[column, NEXT_OFFSET] += 8

@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
-from headwater.sources.parquet import _seekable as open_seekable
 from headwater.sources.parts import checked_batches, cut_evenly, sample_of
 from headwater.sources.streams import open_bytes
+from headwater.sources.streams import open_seekable as open_seekable
 from headwater.storage.files import EntryFile
 
 _FILE_MAGIC, _FEATHER_1_MAGIC = b"ARROW1", b"FEA1"

@@ -1,7 +1,5 @@
 """Parquet, a row group or more at a time."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
@@ -10,21 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
-from headwater.sources.streams import is_gzip, open_bytes
+from headwater.sources.streams import is_gzip, open_seekable
 from headwater.storage import store_for
 from headwater.storage.files import EntryFile
 
 _BATCH_BYTES, _BATCH_CELLS, _SAMPLE_ROWS = 8 << 20, 1 << 20, 4096
 _LEAST_REQUEST_BYTES, _MOST_REQUEST_BYTES = 8 << 20, 64 << 20
-
-
-def _seekable(file: InputFile) -> Any:
-    stream = open_bytes(file)
-    if isinstance(stream, EntryFile):
-        return stream
-    inflated = tempfile.SpooledTemporaryFile(_MOST_REQUEST_BYTES)  # noqa: SIM115 (closed with its reader)
-    shutil.copyfileobj(stream, inflated, _LEAST_REQUEST_BYTES)
-    return inflated
 
 
 def _byte_range(group: pq.RowGroupMetaData) -> tuple[int, int]:
@@ -45,8 +34,13 @@ def _fetch_group(stream: Any, file: InputFile, metadata: pq.FileMetaData, group:
 
 
 def _open(stream: Any) -> pq.ParquetFile:
-    # Spark's int96 times can lie outside the range of nanoseconds, Arrow's default for them.
-    return pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    try:
+        # Spark's int96 times can lie outside the range of nanoseconds, Arrow's default for them.
+        return pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    except OSError as error:
+        if "LogicalType" not in str(error):
+            raise
+        raise OSError("it has a type, such as float16, that needs a newer pyarrow.") from error
 
 
 def _tables(
@@ -63,7 +57,7 @@ class ParquetSource(Source):
     def cut(self, file: InputFile, parts: int) -> list[Piece]:
         if is_gzip(file):
             return [Piece(file)]
-        metadata = _open(_seekable(file)).metadata
+        metadata = _open(open_seekable(file)).metadata
         pieces, total, passed = [], max(metadata.num_rows, 1), 0
         placed = []
         for group in range(metadata.num_row_groups):
@@ -76,7 +70,7 @@ class ParquetSource(Source):
         return pieces or [Piece(file)]
 
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
-        parquet = _open(stream := _seekable(piece.file))
+        parquet = _open(stream := open_seekable(piece.file))
         groups = range(parquet.num_row_groups)[piece.start : piece.stop]
         columns = None
         if self.config.select or self.config.drop:
@@ -89,7 +83,7 @@ class ParquetSource(Source):
             yield Batch(parquet.schema_arrow.empty_table())
 
     def sample(self, file: InputFile) -> Sample:
-        parquet = _open(stream := _seekable(file))
+        parquet = _open(stream := open_seekable(file))
         groups = sorted({0, parquet.num_row_groups - 1}) if parquet.metadata.num_rows else []
         tables: list[pa.Table] = []
         for group in groups:

@@ -3,10 +3,12 @@
 import bz2
 import io
 import re
+import shutil
+import tempfile
 import zipfile
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 from isal import igzip
@@ -14,7 +16,7 @@ from isal import igzip
 from headwater.errors import DataError
 from headwater.sources.base import InputFile
 from headwater.storage import Entry, open_entry
-from headwater.storage.files import FetchedEntry
+from headwater.storage.files import EntryFile, FetchedEntry
 
 _MAGIC_BYTES, _REQUEST_BYTES = 10, 4 << 20
 _MAGIC = re.compile(
@@ -111,3 +113,14 @@ def open_text(file: InputFile, encoding: str) -> BinaryIO:
     """`read(size)` gives fewer bytes only at the end."""
     stream = _decompressed(file)
     return stream if encoding == "utf-8" else cast(BinaryIO, _Transcoded(stream, encoding, file.uri))
+
+
+def open_seekable(file: InputFile) -> Any:
+    """For formats that are read out of order. A compressed file is inflated first."""
+    stream = open_bytes(file)
+    if isinstance(stream, EntryFile):
+        return stream
+    inflated = tempfile.SpooledTemporaryFile(64 << 20)  # noqa: SIM115 (closed with its reader)
+    shutil.copyfileobj(stream, inflated, 8 << 20)
+    inflated.seek(0)
+    return inflated

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from headwater.encode.arrays import Strings
+from headwater.buffers import Strings
 from headwater.errors import DataError
 from headwater.limits import MAX_RECORD_BYTES
 from headwater.sources.base import Batch, Piece, Reading, RowError, Source

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from oracles import Example, column, hash_bucket, kinds, records, rows
 
 from headwater import DataError
+from headwater.buffers import Strings
 from headwater.config import IngestConfig
-from headwater.encode.arrays import Strings
 from headwater.encode.records import Serializer
 from headwater.encode.table import survey, to_columns
 from headwater.kernels.sha256 import digests_modulo

@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from headwater import DataError
+
 DATA = Path(__file__).resolve().parents[3] / "shared/data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public files are absent")
 
@@ -108,6 +110,10 @@ def test_csv_spectrum(convert, path):
 
 @each("parquet-testing/*.parquet")
 def test_parquet_testing(convert, path):
+    if "float16" in path.name and pa.cpp_version_info.major < 15:
+        with pytest.raises(DataError, match=f"{path.name}.*newer pyarrow"):
+            convert(path.read_bytes(), path.name)
+        return
     assert_rows(read_back(convert(path.read_bytes(), path.name)), expected_rows(parquet_table(path)))
 
 

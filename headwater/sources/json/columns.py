@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.encode.arrays import Mask, from_numpy
+from headwater.buffers import Mask, from_numpy
 from headwater.kernels.json import BOOLEAN, LIST, NULL, NUMBER, OBJECT, STRING
 from headwater.sources.base import CELLS, OPTIONAL, Batch
 from headwater.sources.json.tape import Tape

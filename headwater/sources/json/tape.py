@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from headwater.encode.arrays import Strings
+from headwater.buffers import Strings
 from headwater.kernels import json as kernel
 from headwater.kernels.machine import WIDE
 from headwater.limits import MAX_COLUMNS, MAX_NESTING

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
 from headwater.sources.orc.reader import open_orc
-from headwater.sources.parquet import _seekable as open_seekable
 from headwater.sources.parts import checked_batches, cut_evenly, sample_of
 from headwater.sources.streams import open_bytes
+from headwater.sources.streams import open_seekable as open_seekable
 from headwater.storage.files import EntryFile
 
 
