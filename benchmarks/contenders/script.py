@@ -34,7 +34,10 @@ def run(source: Path, output: Path) -> None:
     (file,) = source.iterdir()
     # A format that matches nothing keeps timestamps as text, as the other contenders do.
     convert = pyarrow.csv.ConvertOptions(strings_can_be_null=True, timestamp_parsers=["never"])
-    table = pyarrow.csv.read_csv(file, convert_options=convert)
+    write_examples(pyarrow.csv.read_csv(file, convert_options=convert), output)
+
+
+def write_examples(table: pa.Table, output: Path) -> None:
     encoder = RecordBatchToExamplesEncoder()
     gzip = tf.io.TFRecordOptions(compression_type="GZIP", compression_level=1)
     with ExitStack() as stack:

@@ -93,6 +93,7 @@ def _validity_leaf(leaf: Leaf, suffix: str) -> Leaf:
         name=f"{leaf.name}.{suffix}",
         array=flags,
         source_type="validity",
+        decimal_marks=None,
         optional=True,
         is_validity=True,
     )
@@ -111,6 +112,8 @@ def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
     if valid is not None and lengths[~valid].any():  # A null list may cover items, which are not its own.
         items, lengths = items.filter(from_numpy(np.repeat(valid, lengths))), lengths * valid
     splits = np.concatenate([[0], np.cumsum(lengths)])
+    if marks := (array.type.value_field.metadata or {}).get(CELLS):
+        leaf = replace(leaf, decimal_marks=marks.decode())
     if leaf.row_splits is None:
         yield from _descend(
             replace(leaf, array=items, row_splits=splits, steps=splits, present=valid, depth=1), level + 1
@@ -121,6 +124,7 @@ def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
         name=f"{leaf.name}.row_lengths_{leaf.depth}",
         array=from_numpy(lengths),
         source_type="row lengths",
+        decimal_marks=None,
     )
     yield _validity_leaf(leaf, f"valid_{leaf.depth}")
     step_splits = splits if leaf.step_splits is None else splits[leaf.step_splits]

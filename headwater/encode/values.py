@@ -5,6 +5,7 @@ There is one class for each family of Arrow types.
 
 import re
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -234,6 +235,20 @@ class _Cells(_Text):
         return Converted(self._strings, offsets[1:] != offsets[:-1])
 
 
+class _NumbersAndBooleans(_Cells):
+    """JSON's true and false beside numbers: 1 and 0, unless the column turns out to be text."""
+
+    def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
+        import pyarrow.compute as pc
+
+        digits = pc.replace_substring(pc.replace_substring(leaf.array, "true", "1"), "false", "0")
+        super().__init__(replace(leaf, array=digits, decimal_marks="."), config)
+        self._spelled = leaf.array
+
+    def text(self) -> Converted:
+        return Converted(Strings.of(self._spelled), self.valid)
+
+
 class _Decimals(_Text):
     def __init__(self, leaf: Leaf, config: IngestConfig) -> None:
         from headwater.kernels.decimals import write_decimals
@@ -277,6 +292,8 @@ def read_values(leaf: Leaf, config: IngestConfig) -> Values:
     is_text = leaf.decimal_marks or "string" in str(kind) or "binary" in str(kind)
     if is_text and config.types.get(leaf.name) in TIME_TYPES:
         return TextTimes(leaf, config)
+    if leaf.decimal_marks == ".b":
+        return _NumbersAndBooleans(leaf, config)
     if leaf.decimal_marks:
         return _Cells(leaf, config)
     if types.is_null(kind):

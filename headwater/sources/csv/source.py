@@ -20,7 +20,7 @@ from headwater.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from headwater.sources.base import CELLS, OPTIONAL, Batch, InputFile, Piece, Reading, RowError, Sample, Source
 from headwater.sources.csv.layout import RECORDS, Layout, find_layout
 from headwater.sources.csv.text import Scan, Text
-from headwater.sources.streams import is_plain, open_text
+from headwater.sources.streams import is_plain, open_text, wrong_encoding
 
 _HEAD_BYTES, _WINDOW_BYTES, _BATCH_CELLS = 64 << 10, 8 << 20, 1 << 21
 _SAMPLE_PLACES = 8
@@ -176,10 +176,7 @@ class CsvSource(Source):
 
     def _check_encoding(self, file: InputFile, text: Text, start: int, stop: int, lines_before: int) -> None:
         if (at := text.first_invalid_byte(start, stop)) is not None:
-            problem = (
-                f"the byte 0x{text.raw[at]:02x} is not {self.config.encoding} text. "
-                "Set encoding to the one that the file was saved in, such as cp1252 or utf-16."
-            )
+            problem = wrong_encoding(text.raw[at], self.config.encoding)
             raise RowError(file.uri, lines_before + text.count_lines(start, at), None, problem)
 
 
