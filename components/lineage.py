@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+from dataclasses import asdict
 from typing import Any, ClassVar
 
 from tfx import types
@@ -50,7 +51,7 @@ class Executor(base_executor.BaseExecutor):
         exec_properties: dict[str, Any],
     ) -> None:
         dataset = headwater.open(artifact_utils.get_single_uri(input_dict["examples"]))
-        inputs = [item.model_dump(mode="json") for item in dataset.manifest.inputs]
+        inputs = list(map(asdict, dataset.manifest.inputs))
         facts = {
             "dataset_id": dataset.id,
             "dataset_uri": dataset.uri,

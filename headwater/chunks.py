@@ -69,6 +69,8 @@ def _fetched_ahead(pieces: tuple[Piece, ...]) -> Generator[Piece, None, None]:
             return piece
         return replace(piece, file=replace(piece.file, entry=storage.fetch(piece.file.entry)))
 
+    if not storage.store_for(pieces[0].file.uri).remote and not storage.store_for(pieces[-1].file.uri).remote:
+        return (piece for piece in pieces)
     sizes = [piece.file.size for piece in pieces if _is_small_and_remote(piece)]
     within_memory = _AHEAD_BYTES // (2 * max([1, *sizes]))
     return ordered_map(fetch, pieces, min(len(sizes), _AHEAD_REQUESTS, within_memory))

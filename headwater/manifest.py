@@ -1,6 +1,7 @@
 """manifest.json, the stored truth about a dataset. docs/formats.md describes it."""
 
 import json
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -29,11 +30,12 @@ class Feature(_Record):
     worst_error: float = 0.0
 
 
-class Input(_Record):
+@dataclass(slots=True)  # Cheaper than a model, and there may be a million.
+class Input:
     uri: str
     size: int
     fingerprint: str
-    split: str | None = None
+    split: str | None
     rows: int
 
 

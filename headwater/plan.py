@@ -83,13 +83,12 @@ def make_plan(job: Job, workers: int) -> Plan:
             return source.cut(file, math.ceil(file.size * expansion / target))
 
     large = [file for file in job.inputs if file.size * expansion > target]
-    pieces = dict(zip(large, ordered_map(cut, large, workers), strict=True))
+    pieces = dict(zip(map(id, large), ordered_map(cut, large, workers), strict=True))
     bundles: list[tuple[list[Piece], float]] = []
+    file_weight = _FILE_WEIGHT // 16 if source.one_row_per_file else _FILE_WEIGHT
     for file in job.inputs:
-        for piece in pieces.get(file) or [Piece(file)]:
-            weight = file.size * expansion * piece.share + _FILE_WEIGHT // (
-                16 if source.one_row_per_file else 1
-            )
+        for piece in pieces.get(id(file)) or [Piece(file)]:
+            weight = file.size * expansion * piece.share + file_weight
             last, last_weight = bundles[-1] if bundles else ([], math.inf)
             if last_weight + weight <= target and _can_share_a_unit(last[-1], piece):
                 last.append(piece)

@@ -15,7 +15,7 @@ from headwater.listing import Listing, is_spanned, list_input
 from headwater.manifest import FORMAT_VERSION, Inheritance, Kind
 from headwater.parallel import ordered_map
 from headwater.ranges import span_range
-from headwater.resources import usable_cores
+from headwater.resources import default_memory, usable_cores
 from headwater.sources.base import InputFile
 from headwater.sources.folders import FolderEntry, InputFolder
 from headwater.sources.labelled import LabelledFile, label_of
@@ -23,9 +23,9 @@ from headwater.spans import Found, Spans
 from headwater.storage import Entry
 from headwater.tfmd import read_kinds
 
-_HASHED_IN_THREADS = (
-    1 << 20
-)  # Below this average size, handing a file to a thread costs more than hashing it.
+# Below this average size, handing a file to a thread costs more than hashing it.
+_HASHED_IN_THREADS = 1 << 20
+_MANY_FILES, _KEPT_FILE_BYTES = 1000, 64 << 10
 
 
 def _digest(facts: Any) -> str:
@@ -157,10 +157,24 @@ def _fingerprints(entries: Sequence[Entry], config: IngestConfig) -> Iterator[st
     return ordered_map(fingerprint, entries, config.workers or usable_cores() if are_large else 1)
 
 
+def _with_bytes(entries: list[Entry], config: IngestConfig) -> list[Entry]:
+    """Keeps many small local files in memory from their hashing on, since opening one costs the most."""
+    if len(entries) < _MANY_FILES or storage.store_for(entries[0].uri).remote:
+        return entries
+    room, kept = (config.memory or default_memory()) // 8, []
+    for entry in entries:
+        fits = type(entry) is Entry and entry.size <= min(room, _KEPT_FILE_BYTES)
+        room -= entry.size * fits
+        kept.append(storage.fetch_now(entry) if fits else entry)
+    return kept
+
+
 def _pin(files: list[Listed], config: IngestConfig) -> tuple[InputFile, ...]:
     inputs: list[InputFile] = []
-    allowed, fingerprints = set(config.labels), _fingerprints([it.entry for it in files], config)
-    for (entry, path, split, label), fingerprint in zip(files, fingerprints, strict=True):
+    allowed, entries = set(config.labels), _with_bytes([it.entry for it in files], config)
+    for (_, path, split, label), entry, fingerprint in zip(
+        files, entries, _fingerprints(entries, config), strict=True
+    ):
         if isinstance(entry, FolderEntry):
             inputs.append(InputFolder.of(entry, path, split, fingerprint))
         elif label is None:

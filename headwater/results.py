@@ -70,13 +70,7 @@ class Result:
             },
             features=self.features,
             inputs=[
-                Input(
-                    uri=it.uri,
-                    size=it.size,
-                    fingerprint=it.fingerprint,
-                    split=it.split,
-                    rows=self.input_rows[it.uri, it.split],
-                )
+                Input(it.uri, it.size, it.fingerprint, it.split, self.input_rows[it.uri, it.split])
                 for it in job.inputs
             ],
             shards=self.shards,

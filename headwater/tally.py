@@ -39,11 +39,9 @@ class Tally:
                 self._passed = 0
             self._check_columns(piece.file, reading)
             measure, rows = "row" if reading.lines is None else "line", reading.rows + len(reading.set_aside)
-            bad_rows = reading.set_aside + [it for it in outcome.set_aside if it[0].uri == piece.file.uri]
-            for error, text in sorted(bad_rows, key=lambda it: it[0].position):
-                if len(self.rejects) == self._most_rejects:
-                    raise self._stopped_by(error, measure)
-                self.rejects.append(rejects.describe(error, text, measure, self._passed))
+            if reading.set_aside or outcome.set_aside:
+                own = [it for it in outcome.set_aside if it[0].uri == piece.file.uri]
+                self._set_aside(reading.set_aside + own, measure)
             if isinstance(outcome.error, RowError) and outcome.error.uri == piece.file.uri:
                 raise self._stopped_by(outcome.error, measure)
             self._passed += rows if reading.lines is None else reading.lines
@@ -57,6 +55,12 @@ class Tally:
         merge_into(self.findings, outcome.findings)
         self.runs.append(outcome.runs)
         self.encoded &= outcome.encoded
+
+    def _set_aside(self, bad_rows: list[tuple[RowError, str]], measure: str) -> None:
+        for error, text in sorted(bad_rows, key=lambda it: it[0].position):
+            if len(self.rejects) == self._most_rejects:
+                raise self._stopped_by(error, measure)
+            self.rejects.append(rejects.describe(error, text, measure, self._passed))
 
     def _stopped_by(self, error: RowError, measure: str) -> DataError:
         limit = f" At most {self._most_rejects:,} rows may be set aside." if self._most_rejects else ""

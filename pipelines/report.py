@@ -38,7 +38,7 @@ class RunReport:
             "pipeline": self.pipeline,
             "run_id": self.run_id,
             **self.dataset.to_json(),
-            "inputs": [item.model_dump(mode="json") for item in self.dataset.manifest.inputs],
+            "inputs": list(map(asdict, self.dataset.manifest.inputs)),
             "anomalies": [asdict(anomaly) for anomaly in self.anomalies],
             "steps": [asdict(step) for step in self.steps],
         }

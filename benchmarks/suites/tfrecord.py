@@ -16,7 +16,7 @@ def taxi_records(rows: int) -> Data:
         from tfx_bsl.coders.example_coder import RecordBatchToExamplesEncoder
 
         table, encoder = pyarrow.csv.read_csv(taxi(rows).path), RecordBatchToExamplesEncoder()
-        narrow = {pa.float64(): pa.float32(), pa.string(): pa.large_binary()}
+        narrow = {pa.float64(): pa.float32(), pa.string(): pa.large_binary(), pa.null(): pa.int64()}
         partial = path.with_suffix(f".{os.getpid()}.partial")
         with tf.io.TFRecordWriter(str(partial), tf.io.TFRecordOptions("GZIP", compression_level=1)) as writer:
             for batch in table.to_batches():

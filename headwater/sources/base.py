@@ -22,7 +22,7 @@ CELLS, OPTIONAL = b"headwater.cells", b"headwater.optional"
 RECORD = b"headwater.record"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Never changed; freezing would triple the cost of making one.
 class InputFile:
     entry: Entry
     path: str  # Relative to the input folder.
@@ -38,7 +38,7 @@ class InputFile:
         return self.entry.size
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Never changed; freezing would triple the cost of making one.
 class Piece:
     """A whole file, or the part from `start` to `stop` in the source's own measure (bytes, row groups)."""
 

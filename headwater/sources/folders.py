@@ -8,12 +8,12 @@ from headwater.storage import Entry
 _ZARR_METADATA = ("/.zarray", "/.zgroup", "/zarr.json")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class FolderEntry(Entry):
     members: tuple[Entry, ...] = field(repr=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class InputFolder(InputFile):
     """Its `entry` is one of its metadata files, so whatever is asked of a store concerns a real file."""
 

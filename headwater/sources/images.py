@@ -32,7 +32,8 @@ _SCHEMA = pa.schema(
 def _jpeg_size(data: bytes) -> tuple[int, int]:
     """Walks the segments before the pixels. Pillow sees a cut-off JPEG only by decoding it."""
     at, height, width = 2, 0, 0
-    while 0 <= (at := data.find(b"\xff", at)) < len(data) - 9:
+    end = len(data) - 9
+    while at < end and (data[at] == 0xFF or 0 <= (at := data.find(b"\xff", at)) < end):
         marker = data[at + 1]
         if marker == _SCAN_MARKER:
             if not height or not width:

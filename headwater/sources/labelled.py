@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from headwater.sources.base import InputFile
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class LabelledFile(InputFile):
     label: str
 

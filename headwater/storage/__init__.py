@@ -16,6 +16,7 @@ __all__ = [
     "ObjectStore",
     "Store",
     "fetch",
+    "fetch_now",
     "join",
     "normalize",
     "open_entry",
@@ -49,7 +50,7 @@ def _object_store(scheme: str) -> Store:
 
 
 def store_for(uri: str) -> Store:
-    scheme = _scheme(uri)
+    scheme = None if uri.startswith("/") else _scheme(uri)
     return _object_store(scheme) if scheme else _LOCAL
 
 
@@ -84,13 +85,15 @@ def read_whole(uri: str) -> bytes | None:
 
 def fetch(entry: Entry) -> FetchedEntry:
     """The latest tiny files are kept, since a run that starts again with other types needs them twice."""
-    return (_fetch if entry.size <= _TINY_BYTES else _fetch.__wrapped__)(entry)
+    return (_fetch_once if entry.size <= _TINY_BYTES else fetch_now)(entry)
 
 
-@lru_cache(maxsize=1024)
-def _fetch(entry: Entry) -> FetchedEntry:
+def fetch_now(entry: Entry) -> FetchedEntry:
     data = store_for(entry.uri).read(entry, 0, entry.size)
     return FetchedEntry(entry.uri, entry.size, entry.revision, data)
+
+
+_fetch_once = lru_cache(maxsize=1024)(fetch_now)
 
 
 def open_entry(entry: Entry) -> EntryFile:

@@ -9,7 +9,7 @@ from typing import Protocol
 from headwater.errors import DataError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Never changed; freezing would triple the cost of making one.
 class Entry:
     """A file as it was listed. `revision` changes whenever its bytes do."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from headwater.storage.base import Entry, Store
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class FetchedEntry(Entry):
     """An entry with all its bytes, so that reading it asks nothing more of the store."""
 

@@ -12,6 +12,7 @@ import xxhash
 
 from headwater.errors import StorageError
 from headwater.storage.base import Entry, InputChangedError, Store, Writer
+from headwater.storage.files import FetchedEntry
 
 T = TypeVar("T")
 
@@ -98,6 +99,8 @@ class LocalStore(Store):
         return _pinned(entry, _read_range, start, stop - start)
 
     def fingerprint(self, entry: Entry) -> str:
+        if isinstance(entry, FetchedEntry):
+            return f"xxh128:{xxhash.xxh3_128_hexdigest(entry.data)}"
         return f"xxh128:{_pinned(entry, _hash, 0, entry.size)}"
 
     @contextmanager
