@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from headwater import storage
+from headwater import queries, storage
 from headwater.config import IngestConfig
 from headwater.dataset import Dataset
 from headwater.errors import DataError, UsageError
@@ -60,6 +60,7 @@ def preview_each(config: IngestConfig) -> Iterator[dict[str, Any]]:
             "format": job.format,
             "inputs": [{"uri": file.uri, "size": file.size, "split": file.split} for file in job.inputs],
             "bytes": sum(file.size for file in job.inputs),
+            "queries": [it._asdict() | queries.connect(job.config).estimate(it) for it in job.queries],
             "skipped": list(job.skipped),
             "reused": found is not None,
             "uri": found and found.uri,

@@ -19,6 +19,10 @@ _POINTERS, _POINTER_VERSION = ".commits", 1
 Write = Callable[[str], Manifest]
 
 
+def name_of(span: int, dataset_id: str) -> str:
+    return f"span-{span}-{dataset_id}"
+
+
 def find(root: str, name: str, reused: bool = False) -> Dataset | None:
     store = storage.store_for(root)
     if not isinstance(store, ObjectStore):
@@ -39,13 +43,18 @@ def published_names(root: str) -> list[str]:
 
 
 def commit(root: str, name: str, write: Write) -> Dataset:
-    """Publishes the shards that `write` puts in a folder, unless another run gets there first."""
+    """Publishes the shards that `write` puts in a folder, unless another run gets there first.
+
+    `name` is the expected one. The manifest decides, since a query's id is known only once it is read.
+    """
     store = storage.store_for(root)
     if isinstance(store, ObjectStore):
         return _commit_by_pointer(store, root, name, write)
-    staged, folder = storage.join(root, f".staging-{uuid.uuid4().hex}"), storage.join(root, name)
+    staged = storage.join(root, f".staging-{uuid.uuid4().hex}")
     try:
         manifest = write(staged)
+        name = name_of(manifest.span, manifest.id)
+        folder = storage.join(root, name)
         store.write(storage.join(staged, FILE_NAME), manifest.to_bytes())
         try:
             os.rename(staged, folder)
@@ -64,6 +73,7 @@ def _commit_by_pointer(store: ObjectStore, root: str, name: str, write: Write) -
     folder, may_be_committed = storage.join(root, attempt), False
     try:
         manifest = write(folder)
+        name = name_of(manifest.span, manifest.id)
         pointer = {
             "format_version": _POINTER_VERSION,
             "folder": attempt,
@@ -108,8 +118,8 @@ def _read_pointer(
         pointer = json.loads(data)
         if pointer["format_version"] > _POINTER_VERSION:
             raise DataError(f"{uri} has format {pointer['format_version']}. Upgrade Headwater to open it.")
-        if not re.fullmatch(rf"{re.escape(name)}-\w+", pointer["folder"]):
-            raise ValueError("the folder of another dataset")
+        if not re.fullmatch(r"span--?\d+-\w+-\w+", pointer["folder"]):
+            raise ValueError("not a dataset's folder")
         manifest = Manifest.from_bytes(json.dumps(pointer["manifest"]).encode(), uri)
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{uri} is damaged. Remove it and run again.") from error

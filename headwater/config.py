@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from headwater import plugins
+from headwater.query_options import CONNECTION_OPTIONS, QueryOptions, service_of
 from headwater.ranges import span_range, to_span, value_ranges
-from headwater.settings import Location, Names, Settings, Size
+from headwater.settings import Location, Names, Size
 
 DEFAULT_SPLIT = {"train": 2, "eval": 1}
 MAX_HASH_BUCKETS = 100_000_000
@@ -60,7 +61,7 @@ Positive = Annotated[int, Field(gt=0)]
 Span = Annotated[int, BeforeValidator(to_span), Field(ge=0)]
 
 
-class IngestConfig(Settings):
+class IngestConfig(QueryOptions):
     """The options of one ingest. docs/options.md describes each."""
 
     input: Location
@@ -87,6 +88,7 @@ class IngestConfig(Settings):
     compression: Annotated[int, Field(ge=0, le=9)] = 2
 
     payload: Literal["example", "sequence_example", "proto", "parquet"] = "example"
+    context_columns: Names = []
     rejects: Annotated[int, Field(ge=0, le=1_000_000)] = 0
 
     select: Names = []
@@ -164,6 +166,24 @@ class IngestConfig(Settings):
             raise ValueError("The delimiter and the quote must differ.")
         return self
 
+    @model_validator(mode="after")
+    def _options_suit_the_input(self) -> "IngestConfig":
+        given = self.dump()
+        if not self.service:
+            if wrong := [name for name in QueryOptions.model_fields if name in given]:
+                raise ValueError(f"{wrong[0]} needs a bigquery://, presto:// or trino:// input.")
+        elif bool(self.query) == bool(self.input_split):
+            raise ValueError("Give either query, or input_split with one query for each split.")
+        elif wrong := [
+            name for name in ("pattern", "format", "window", "first_span", "marker") if name in given
+        ]:
+            raise ValueError(f"{wrong[0]} is for files, not for a query.")
+        return self
+
+    @property
+    def service(self) -> str | None:
+        return service_of(self.input)
+
     @property
     def passes_splits_through(self) -> bool:
         return bool(self.input_split) and not self.split and not self.split_range
@@ -185,6 +205,10 @@ class IngestConfig(Settings):
 
     def identity(self) -> dict[str, Any]:
         """The settings that change the output."""
-        settings = {name: value for name, value in self.dump().items() if name not in _OUTSIDE_IDENTITY}
+        settings = {
+            name: value
+            for name, value in self.dump().items()
+            if name not in _OUTSIDE_IDENTITY | CONNECTION_OPTIONS
+        }
         # The order of the splits decides who owns which buckets, and JSON objects have none.
         return {**settings, "split": self.hash_buckets, "split_names": self.split_names}

@@ -5,13 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from headwater import commit
-from headwater.listing import is_spanned
 from headwater.manifest import Kind, Manifest
 from headwater.resolve import Job
-
-
-def dataset_name(job: Job) -> str:
-    return f"span-{job.span}-{job.id}"
 
 
 def passed_on(manifest: Manifest) -> dict[str, Kind]:
@@ -23,7 +18,7 @@ def passed_on(manifest: Manifest) -> dict[str, Kind]:
 
 def with_earlier_types(job: Job, root: str) -> Job:
     """The job with the types of its own span if that is published, or else of the nearest lower one."""
-    if not job.config.inherit or not is_spanned(job.config):
+    if not job.config.inherit or not job.is_spanned:
         return job
     names = defaultdict(list)
     for name in commit.published_names(root):

@@ -39,6 +39,14 @@ class Input:
     rows: int
 
 
+class QueryRecord(_Record):
+    split: str | None
+    text: str
+    parameters: dict[str, Any]
+    ids: list[str]
+    tables: list[str]
+
+
 class Shard(_Record):
     path: str
     split: str
@@ -66,6 +74,7 @@ class Manifest(_Record):
     rows: dict[str, int]
     features: list[Feature]
     inputs: list[Input]
+    queries: list[QueryRecord] = []
     shards: list[Shard]
     skipped: list[str]
     bare_rows: int

@@ -10,7 +10,7 @@ T = TypeVar("T")
 class Progress:
     """Reports to no one."""
 
-    def start(self, stage: str, total: int) -> None:
+    def start(self, stage: str, total: int | None) -> None:
         pass
 
     def advance(self, amount: int) -> None:
@@ -37,7 +37,7 @@ def progress_bar(shown: bool) -> Iterator[Progress]:
         task = bar.add_task("Listing", total=None)
 
         class Shown(Progress):
-            def start(self, stage: str, total: int) -> None:
+            def start(self, stage: str, total: int | None) -> None:
                 bar.reset(task, description=stage, total=total)
 
             def advance(self, amount: int) -> None:

@@ -12,8 +12,10 @@ from headwater.config import IngestConfig
 from headwater.errors import DataError, UsageError
 from headwater.labelling import Listed, folder_labels, listed_images, number_labels
 from headwater.listing import Listing, is_spanned, list_input
-from headwater.manifest import FORMAT_VERSION, Inheritance, Kind
+from headwater.manifest import FORMAT_VERSION, Inheritance, Kind, QueryRecord
 from headwater.parallel import ordered_map
+from headwater.queries.base import Query
+from headwater.queries.spans import queries_for, wanted_spans
 from headwater.ranges import span_range
 from headwater.resources import default_memory, usable_cores
 from headwater.sources.base import InputFile
@@ -42,6 +44,8 @@ class Job:
     skipped: tuple[str, ...]
     schema_kinds: Mapping[str, Kind] = field(default_factory=dict)
     inherited: Inheritance | None = None
+    queries: tuple[Query, ...] = ()  # A job that has any gets its inputs, and `answers`, by running them.
+    answers: tuple[QueryRecord, ...] = ()
 
     @property
     def span(self) -> int:
@@ -63,7 +67,7 @@ class Job:
                 "format_version": FORMAT_VERSION,
                 "settings": {
                     **self.config.identity(),
-                    "format": sources.identity(self.format),
+                    "format": None if self.queries else sources.identity(self.format),
                     "schema": self.schema_kinds,
                 },
                 "inherited": self.inherited.kinds if self.inherited else {},
@@ -73,10 +77,21 @@ class Job:
             }
         )
 
+    def id_with(self, row_digests: Mapping[str, int]) -> str:
+        """The dataset's id. A query's is known only from its rows, which also show their types."""
+        if not self.queries:
+            return self.id
+        return _digest([FORMAT_VERSION, self.config.identity(), self.spans, row_digests])
+
+    @property
+    def is_spanned(self) -> bool:
+        return self.config.span is not None if self.queries else is_spanned(self.config)
+
     @property
     def series(self) -> str:
         """What the spans of one input have in common."""
-        return _digest([self.config.input, self.config.pattern, self.config.input_split])
+        config = self.config
+        return _digest([config.input, config.pattern, config.input_split, config.query, config.parameters])
 
     def inheriting(self, kinds: Mapping[str, Kind], source: str, labels: Sequence[str] = ()) -> "Job":
         """The same job, keeping the kinds and labels that `source`, an earlier dataset or schema, had."""
@@ -93,6 +108,14 @@ def resolve(config: IngestConfig) -> Job:
 def resolve_backfill(config: IngestConfig) -> Iterator[Job]:
     """One job for each span that the config asks for, in order, from one listing."""
     output = config.output and storage.normalize(config.output)
+    if config.service:
+        kinds = read_kinds(config.schema_file) if config.schema_file else {}
+        for span in wanted_spans(config):
+            one = config.model_copy(
+                update={"output": output} | ({"span": span, "backfill": None} if config.backfill else {})
+            )
+            yield Job(one, (span,), None, config.service, (), (), kinds, queries=queries_for(config, span))
+        return
     config = config.model_copy(update={"input": storage.normalize(config.input), "output": output})
     for option in ("span", "first_span", "window", "backfill"):
         if option in config.dump() and not is_spanned(config):

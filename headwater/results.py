@@ -24,10 +24,9 @@ def settle(job: Job, tally: Tally, guess: Schema) -> Schema:
                     f"{option}: there is no column {name!r}. {suggest(name, sorted(tally.names))}"
                 )
     if tally.rows.total() == len(tally.rejects) and not job.config.allow_empty:
+        holder = "The query's result" if job.queries else job.config.input
         but = " but bad ones" if tally.rejects else ""
-        raise DataError(
-            f"{job.config.input} holds no rows{but}. Set allow_empty if an empty dataset is wanted."
-        )
+        raise DataError(f"{holder} holds no rows{but}. Set allow_empty if an empty dataset is wanted.")
     schema = Schema(tally.findings, guess.fixed)
     schema.check(job.config)
     return schema
@@ -41,6 +40,7 @@ class Result:
     bare_rows: int
     notes: list[str]
     set_aside: int
+    row_digests: Mapping[str, int]
 
     @classmethod
     def of(cls, schema: Schema, tally: Tally, shards: list[Shard]) -> "Result":
@@ -57,22 +57,23 @@ class Result:
         config = job.config
         versions = {name: str(import_module(name).__version__) for name in _LIBRARIES}
         return Manifest(
-            id=job.id,
+            id=job.id_with(self.row_digests),
             created=datetime.now(timezone.utc),
             series=job.series,
             spans=list(job.spans),
             inherited=job.inherited,
             span=job.span,
             version=job.version,
-            config=config.dump() | {"format": job.format},
+            config=config.dump() | ({} if job.queries else {"format": job.format}),
             rows={
                 name: sum(it.rows for it in self.shards if it.split == name) for name in config.split_names
             },
             features=self.features,
             inputs=[
                 Input(it.uri, it.size, it.fingerprint, it.split, self.input_rows[it.uri, it.split])
-                for it in job.inputs
+                for it in (() if job.queries else job.inputs)
             ],
+            queries=list(job.answers),
             shards=self.shards,
             skipped=list(job.skipped),
             bare_rows=self.bare_rows,

@@ -3,9 +3,10 @@
 from functools import partial
 
 from headwater import commit, storage
+from headwater.answers import answered
 from headwater.dataset import Dataset
 from headwater.errors import UsageError
-from headwater.inheritance import dataset_name, with_earlier_types
+from headwater.inheritance import with_earlier_types
 from headwater.manifest import FILE_NAME, Manifest
 from headwater.progress import Progress
 from headwater.resolve import Job
@@ -14,7 +15,10 @@ from headwater.resolve import Job
 def _write_shards(job: Job, progress: Progress, folder: str) -> Manifest:
     from headwater import threads  # Loads the kernels, which a reused run does not need.
 
-    return threads.run(job, folder, progress).manifest(job)
+    if job.queries:
+        progress.start("Querying", None)
+    with answered(job) as ready:
+        return threads.run(ready, folder, progress).manifest(ready)
 
 
 def write_into(job: Job, uri: str) -> Dataset:
@@ -36,9 +40,11 @@ def write_into(job: Job, uri: str) -> Dataset:
 def look_up(job: Job, root: str) -> tuple[Job, Dataset | None]:
     """The job as it would run in an output root, and its dataset if that is there already."""
     job = with_earlier_types(job, root)
-    return job, commit.find(root, dataset_name(job), reused=True)
+    return job, None if job.queries else commit.find(root, commit.name_of(job.span, job.id), reused=True)
 
 
 def publish(job: Job, root: str, progress: Progress) -> Dataset:
     job, found = look_up(job, root)
-    return found or commit.commit(root, dataset_name(job), partial(_write_shards, job, progress))
+    return found or commit.commit(
+        root, commit.name_of(job.span, job.id), partial(_write_shards, job, progress)
+    )

@@ -53,6 +53,14 @@ def remarks(manifest: Manifest) -> list[str]:
 def print_preview(facts: dict[str, Any]) -> None:
     version = "" if facts["version"] is None else f", version {facts['version']}"
     lines = [f"Span {facts['span']}{version}: {len(facts['inputs']):,} files, {facts['bytes']:,} bytes"]
+    if facts["queries"]:
+        lines = [f"Span {facts['span']}"]
+        lines += [
+            f"  {name}: {value}"
+            for query in facts["queries"]
+            for name, value in query.items()
+            if value is not None
+        ]
     for file in facts["inputs"]:
         lines.append(f"  {file['uri']}  {file['size']:,}" + (f"  ({file['split']})" if file["split"] else ""))
     lines += [f"  skipped: {uri}" for uri in facts["skipped"]]

@@ -22,6 +22,7 @@ class Tally:
         self.runs: list[list[Run]] = []  # Of each unit.
         self.encoded = True
         self.rows: Counter[tuple[str, str | None]] = Counter()  # By file and input split.
+        self.row_digests: Counter[str] = Counter()  # By input split.
         self.bare_rows = 0
         self.notes: list[str] = []
         self._end: int | None = None
@@ -54,6 +55,7 @@ class Tally:
             raise outcome.error
         merge_into(self.findings, outcome.findings)
         self.runs.append(outcome.runs)
+        self.row_digests[first.file.split or ""] += outcome.row_digest
         self.encoded &= outcome.encoded
 
     def _set_aside(self, bad_rows: list[tuple[RowError, str]], measure: str) -> None:

@@ -15,6 +15,7 @@ from headwater.encode.records import ranges
 from headwater.encode.table import Surveyed, to_columns
 from headwater.errors import DataError
 from headwater.kernels.chance import deal
+from headwater.kernels.sha256 import digests_sum
 from headwater.limits import MAX_RECORD_BYTES
 from headwater.plan import Unit, derive_seed
 from headwater.schema import Findings, Schema, merge_into
@@ -36,6 +37,7 @@ class Outcome:
     encoded: bool = True  # False if any of it was only surveyed.
     readings: list[Reading] = field(default_factory=list)
     set_aside: list[tuple[RowError, str]] = field(default_factory=list)
+    row_digest: int = 0  # Of a query's records.
     error: DataError | None = None  # Not raised yet, since a wrongly guessed start may be its cause.
 
 
@@ -57,6 +59,7 @@ class Attempt:
             for part in mapper(lambda chunk: self._process_chunk(unit, chunk, outcome.encoded), chunks):
                 merge_into(outcome.findings, part.findings)
                 outcome.runs += part.runs
+                outcome.row_digest += part.row_digest
                 outcome.set_aside += part.set_aside
                 outcome.encoded &= part.encoded
                 if self.cancelled.is_set():
@@ -101,6 +104,8 @@ class Attempt:
             keys = choose_splits(config, written) if splits is None else splits[start:stop]
             deal(seed, chunk.first_row + start, unit.buckets, keys)
             edges = written.offsets
+            if config.service:
+                outcome.row_digest += digests_sum(written.data, edges)
             outcome.runs.append(make_run(written.data, edges[:-1], edges[1:], keys, key_count, self.blocks))
         outcome.encoded = True
         return outcome

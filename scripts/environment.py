@@ -58,7 +58,15 @@ def main() -> None:
         wanted = ["--editable", ".[all]", "--group", "test", "--group", "demo"]
     else:
         name, pythons = "latest", PYTHONS
-        wanted = ["--editable", ".[arrays]", "--group", "test", "--group", "lint", "--upgrade"]
+        wanted = [
+            "--editable",
+            ".[arrays,bigquery,presto]",
+            "--group",
+            "test",
+            "--group",
+            "lint",
+            "--upgrade",
+        ]
 
     print(f"Preparing {args.folder} ({name}); the first time takes a few minutes", file=sys.stderr)
     if not Path(args.folder, "bin", "python").exists():

@@ -41,6 +41,14 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
     return {"true": True, "false": False, "none": False}.get(text.lower(), text.split(","))
 
 
+def _json_or_text(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return text if isinstance(value, list | dict) else value
+
+
 @click.command()
 @click.argument("input", required=False)
 @click.argument("output", required=False)
@@ -53,6 +61,26 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--first-span", metavar="N|DATE", help="Ignore the spans before this one.")
 @option("--backfill", metavar="FIRST..LAST|all", help="Make one dataset for each of these spans.")
 @option("--marker", metavar="NAME", help="Take only spans that have this file, such as _SUCCESS.")
+@option("--query", metavar="SQL", help="The query, for a bigquery://, presto:// or trino:// input.")
+@_pairs(
+    "--parameters", _Pair("NAME:VALUE"), "A value to bind to @NAME in the query, as JSON or else as text."
+)
+@option("--location", metavar="REGION", help="BigQuery: where the job runs.")
+@option(
+    "--destination-dataset", metavar="NAME", help="BigQuery: where a large result is kept while it is read."
+)
+@option("--maximum-bytes-billed", metavar="SIZE", help="BigQuery: refuse a query that costs more.")
+@option("--password-env", metavar="NAME", help="Presto, Trino: the variable that holds the password.")
+@option("--password-file", metavar="FILE", help="Presto, Trino: the file that holds the password.")
+@option("--token-env", metavar="NAME", help="Presto, Trino: the variable that holds a token.")
+@option("--token-file", metavar="FILE", help="Presto, Trino: the file that holds a token.")
+@option("--tls/--no-tls", help="Presto, Trino: HTTPS.  [default: with a secret, or on port 443]")
+@option("--ca-file", metavar="FILE", help="Presto, Trino: the certificates to trust.")
+@option("--client-name", metavar="NAME", help="Presto, Trino: the source that the server logs.")
+@option("--max-attempts", type=int, metavar="N", help="Queries: the tries for each request.")
+@option("--request-timeout", type=float, metavar="SECONDS", help="Queries: the wait for each request.")
+@option("--partition-column", metavar="COLUMN", help="Presto, Trino: divide the query by this column.")
+@option("--partitions", type=int, metavar="N", help="Presto, Trino: into this many queries.  [default: 4]")
 @option("--allow-empty", is_flag=True, help="Publish a dataset even if it has no rows.")
 @_pairs("--split", _Pair("NAME:BUCKETS"), "A split and its share.  [default: train:2 eval:1]")
 @option("--split-by", metavar="COLUMN", multiple=True, help="Hash these columns, not the whole record.")
@@ -73,6 +101,7 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @option("--drop", metavar="COLUMN", multiple=True, help="Leave these columns out.")
 @_pairs("--rename", _Pair("COLUMN:NAME", True), "Give a column another name.")
 @option("--payload", metavar="NAME", help="example, sequence_example, parquet, or proto for an import.")
+@option("--context-columns", metavar="COLUMN", multiple=True, help="Group rows into ExampleListWithContext.")
 @option("--rejects", type=int, metavar="N", help="Set up to N bad rows aside, and go on.")
 @option("--missing", metavar="empty|no-kind", help="How a missing value is written.")
 @option("--delimiter", metavar="CHAR", help="CSV: the separator.  [default: found]")
@@ -94,7 +123,7 @@ def _to_header(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 def ingest(
     context: click.Context, /, config_file: str | None, as_json: bool, dry_run: bool, **flags: Any
 ) -> None:
-    """Convert INPUT, a file or a folder on disk, s3:// or gs://, to a dataset under OUTPUT."""
+    """Convert INPUT, a file, a folder, s3://, gs:// or a query service, to a dataset under OUTPUT."""
     from headwater.api import ingest_each, preview_each
     from headwater.config import IngestConfig
     from headwater.settings import read_yaml
@@ -105,6 +134,8 @@ def ingest(
         for name, it in flags.items()
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
+    if flags["parameters"]:
+        options["parameters"] = {name: _json_or_text(it) for name, it in flags["parameters"].items()}
     if "input" not in options:
         raise click.UsageError("Give INPUT and OUTPUT, or --config FILE.")
     config = IngestConfig.parse(options)

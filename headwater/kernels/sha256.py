@@ -107,6 +107,7 @@ def _digests_modulo(
     modulus: int,
     word_weights: Ints,
     remainders: OutInts,
+    word_sums: OutInts,
     state: OutWords,
     lanes: OutIntTable,
     tails: OutBytes,
@@ -135,16 +136,26 @@ def _digests_modulo(
                 total = 0
                 for word in range(8):
                     total += np.int64(state[word * LANES + lane]) * word_weights[word]
+                    word_sums[word] += state[word * LANES + lane]
                 remainders[lanes[_MESSAGE, lane]] = np.uint64(total) % np.uint64(modulus)
                 finished += 1
 
 
 def digests_modulo(data: Bytes, offsets: Ints, modulus: int) -> OutInts:
     """Each message's digest, as one big-endian integer, modulo a number below 2**28."""
+    return _digests(data, offsets, modulus)[0]
+
+
+def digests_sum(data: Bytes, offsets: Ints) -> int:
+    """The sum of the messages' digests, which does not depend on their order."""
+    return sum(total << 32 * (7 - word) for word, total in enumerate(_digests(data, offsets, 1)[1].tolist()))
+
+
+def _digests(data: Bytes, offsets: Ints, modulus: int) -> tuple[OutInts, OutInts]:
     weights = np.array([pow(2, 32 * (7 - word), modulus) for word in range(8)], np.int64)
-    remainders = np.empty(len(offsets) - 1, np.int64)
+    remainders, sums = np.empty(len(offsets) - 1, np.int64), np.zeros(8, np.int64)
     state, lanes = np.zeros(8 * LANES, np.uint32), np.zeros((4, LANES), np.int64)
     _digests_modulo(
-        data, offsets, modulus, weights, remainders, state, lanes, np.zeros(128 * LANES, np.uint8)
+        data, offsets, modulus, weights, remainders, sums, state, lanes, np.zeros(128 * LANES, np.uint8)
     )
-    return remainders
+    return remainders, sums

@@ -28,6 +28,7 @@ _FORMATS = {
     "numpy": ("arrays.numpy:NumpySource", "npy npz"),
     "lmdb": ("arrays.lmdb:LmdbSource", "mdb lmdb"),
 }
+_RESULTS = {"bigquery": ("bigquery:BigQuerySource", "")}  # Read only on a query's behalf.
 _BY_SUFFIX = {suffix: name for name, (_, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
 # What may follow a format's own suffix: a shard's number, and a compression's suffix.
 _TAIL = re.compile(r"(-\d+-of-\d+)?(\.(gz|bz2|zst|zip))?$")
@@ -82,10 +83,10 @@ def _plugin(format_name: str) -> type[plugins.Reader]:
 
 
 def create(format_name: str, config: IngestConfig) -> "Source":
-    if format_name not in _FORMATS:
+    if format_name not in _FORMATS and format_name != config.service:
         from headwater.sources.plugin import PluginSource
 
         return PluginSource(config, _plugin(format_name))
-    module, _, class_name = _FORMATS[format_name][0].partition(":")
+    module, _, class_name = (_FORMATS | _RESULTS)[format_name][0].partition(":")
     source: Source = getattr(import_module(f"headwater.sources.{module}"), class_name)(config)
     return source
