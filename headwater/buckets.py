@@ -1,6 +1,6 @@
 """The shuffle. Dealing rows to random buckets and permuting each bucket orders all rows at random."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +54,7 @@ def _frame_starts(data: Data, rows: int) -> Numbers:
     return starts
 
 
-def _buckets(runs: Sequence[Run], keys: range, seed: int | None) -> Iterator[Bucket]:
+def buckets_of(runs: Sequence[Run], keys: range, seed: int | None) -> Iterator[Bucket]:
     rows, sizes, compressed = (
         np.zeros(len(keys), np.int64),
         np.zeros(len(keys), np.int64),
@@ -78,27 +78,37 @@ def collect_buckets(
     """A split's buckets in their final order, given the runs of each unit."""
     keys = range(split * units[0].buckets, (split + 1) * units[0].buckets)
     if not config.shuffle:
-        return [bucket for of_unit in runs for run in of_unit for bucket in _buckets([run], keys, None)]
+        return [bucket for of_unit in runs for run in of_unit for bucket in buckets_of([run], keys, None)]
     groups: dict[int, list[Run]] = {}
     for unit, of_unit in zip(units, runs, strict=True):
         groups.setdefault(unit.group, []).extend(of_unit)
     seeds = {group: derive_seed(config.seed, "permute", group) for group in sorted(groups)}
-    return [bucket for group, seed in seeds.items() for bucket in _buckets(groups[group], keys, seed)]
+    return [bucket for group, seed in seeds.items() for bucket in buckets_of(groups[group], keys, seed)]
 
 
 def divide(bucket: Bucket, store: BlockStore) -> list[Bucket]:
     """Deals a bucket that is too large to sort in memory to smaller ones."""
+
+    def choose(_: Data, starts: Numbers, dealt: int, parts: int) -> Numbers:
+        deal(derive_seed(bucket.seed, "deal"), dealt, parts, keys := np.zeros(len(starts), np.int64))
+        return keys
+
     if not bucket.is_too_large:
         return [bucket]
-    parts, seed = min(-(-bucket.size // MAX_WEIGHT), MAX_BUCKETS), derive_seed(bucket.seed, "divide")
-    runs, dealt = [], 0
+    return [smallest for part in deal_again(bucket, store, choose) for smallest in divide(part, store)]
+
+
+def deal_again(
+    bucket: Bucket, store: BlockStore, choose: Callable[[Data, Numbers, int, int], Numbers]
+) -> list[Bucket]:
+    """`choose` takes frames, their payloads' starts, the rows dealt so far and the number of parts."""
+    parts, runs, dealt = min(-(-bucket.size // MAX_WEIGHT), MAX_BUCKETS), [], 0
     for data, rows in _merged_blocks(bucket):
-        starts, keys = _frame_starts(data, rows), np.zeros(rows, np.int64)
-        stops = np.append(starts[1:], len(data)) - (OVERHEAD - HEADER)
-        deal(seed, dealt, parts, keys)
-        runs.append(make_run(data, starts + HEADER, stops, keys, parts, store))
+        frames = _frame_starts(data, rows)
+        starts, stops = frames + HEADER, np.append(frames[1:], len(data)) - (OVERHEAD - HEADER)
+        runs.append(make_run(data, starts, stops, choose(data, starts, dealt, parts), parts, store))
         dealt += rows
-    return [smallest for part in _buckets(runs, range(parts), seed) for smallest in divide(part, store)]
+    return list(buckets_of(runs, range(parts), derive_seed(bucket.seed, "divide")))
 
 
 def _merged_blocks(bucket: Bucket) -> Iterator[tuple[Data, int]]:

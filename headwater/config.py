@@ -160,6 +160,12 @@ class IngestConfig(QueryOptions):
             raise ValueError("Input splits are passed through as they are, so leave out split_by.")
         if sum((self.split or {}).values()) > MAX_HASH_BUCKETS:
             raise ValueError(f"The buckets of split may add up to {MAX_HASH_BUCKETS:,} at most.")
+        if self.context_columns and (self.payload != "example" or not self.shuffle):
+            raise ValueError(
+                "context_columns makes its own payload and order, so leave out payload and shuffle."
+            )
+        if self.context_columns and not set(self.split_by) <= set(self.context_columns):
+            raise ValueError("split_by must be among context_columns, or a group could fall into two splits.")
         if self.thousands and self.thousands == self.decimal:
             raise ValueError("The thousands mark and the decimal mark must differ.")
         if self.delimiter and self.delimiter == self.quote:

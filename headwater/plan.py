@@ -96,7 +96,11 @@ def make_plan(job: Job, workers: int) -> Plan:
             else:
                 bundles.append(([piece], weight))
 
-    groups = math.ceil(total / GROUP_WEIGHT) if job.config.shuffle and total else 1
+    groups = (
+        math.ceil(total / GROUP_WEIGHT)
+        if job.config.shuffle and total and not job.config.context_columns
+        else 1
+    )
     buckets = _count_buckets(job.config, total / groups, target)
     drawn = sorted(range(len(bundles)), key=lambda index: derive_seed(job.config.seed, "group", index))
     group_of = {index: place % groups for place, index in enumerate(drawn)}

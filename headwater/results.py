@@ -51,6 +51,7 @@ class Result:
             tally.bare_rows,
             tally.notes + schema.notes(),
             len(tally.rejects),
+            tally.row_digests,
         )
 
     def manifest(self, job: Job) -> Manifest:

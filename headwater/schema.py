@@ -106,7 +106,11 @@ class Schema:
 
     def check(self, config: IngestConfig) -> None:
         """Refuses what only the whole input can show to be wrong."""
-        for option, names in (("types", config.types), ("split_by", config.split_by)):
+        for option, names in (
+            ("types", config.types),
+            ("split_by", config.split_by),
+            ("context_columns", config.context_columns),
+        ):
             for name in names:
                 if self.kinds and name not in self.kinds:
                     raise UsageError(f"{option}: there is no column {name!r}. {suggest(name, self.kinds)}")

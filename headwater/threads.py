@@ -10,6 +10,7 @@ from typing import Any
 from headwater import rejects, storage
 from headwater.blocks import LocalBlockStore
 from headwater.buckets import collect_buckets, divide
+from headwater.contexts import group
 from headwater.manifest import Shard
 from headwater.parallel import ordered_map
 from headwater.plan import MAX_WEIGHT, Plan, Unit, make_plan
@@ -104,7 +105,9 @@ def _write(
     config, shards = plan.source.config, []
     for index, split in enumerate(config.split_names):
         buckets = collect_buckets(config, plan.units, tally.runs, index)
-        divided = ordered_map(partial(divide, store=blocks), buckets, workers)
+        divided = ordered_map(
+            partial(group if config.context_columns else divide, store=blocks), buckets, workers
+        )
         shards += plan_shards(config, split, [bucket for parts in divided for bucket in parts])
     members = [member for shard in shards for member in shard.members]
     progress.start("Writing", len(members))

@@ -9,6 +9,7 @@ import numpy as np
 
 from headwater.blocks import BlockStore, Numbers, Run, make_run
 from headwater.chunks import Chunk, read_chunks
+from headwater.contexts import contexts_of, deal_by_context
 from headwater.encode.columns import Column, to_column
 from headwater.encode.payloads import to_records
 from headwater.encode.records import ranges
@@ -94,16 +95,20 @@ class Attempt:
                     rounded=column.rounded, worst_error=column.worst_error
                 )
 
-        records = to_records(rows.surveyed, columns, self.schema, config.payload, typed_missing)
+        records = to_records(rows.surveyed, columns, self.schema, config, typed_missing)
         if (too_large := np.diff(records.offsets) > MAX_RECORD_BYTES).any():
             problem = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
             raise rows.error(int(too_large.argmax()), None, problem)
         seed, key_count = derive_seed(config.seed, "deal", unit.index), len(config.split_names) * unit.buckets
         for start, stop in ranges(records.offsets, RUN_BYTES):
             written = records.write(start, stop)
-            keys = choose_splits(config, written) if splits is None else splits[start:stop]
-            deal(seed, chunk.first_row + start, unit.buckets, keys)
             edges = written.offsets
+            hashed = contexts_of(written.data, edges[:-1]) if config.context_columns else written
+            keys = choose_splits(config, hashed) if splits is None else splits[start:stop]
+            if config.context_columns:
+                keys = keys * unit.buckets + deal_by_context(hashed, unit.buckets)
+            else:
+                deal(seed, chunk.first_row + start, unit.buckets, keys)
             if config.service:
                 outcome.row_digest += digests_sum(written.data, edges)
             outcome.runs.append(make_run(written.data, edges[:-1], edges[1:], keys, key_count, self.blocks))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater.buffers import Strings
+from headwater.config import IngestConfig
 from headwater.encode.columns import Column
 from headwater.encode.records import Serializer
 from headwater.encode.table import Surveyed
@@ -34,8 +35,14 @@ class _Finished:
 
 
 def to_records(
-    surveyed: Surveyed, columns: Mapping[str, Column], schema: Schema, payload: str, typed_missing: bool
+    surveyed: Surveyed,
+    columns: Mapping[str, Column],
+    schema: Schema,
+    config: IngestConfig,
+    typed_missing: bool,
 ) -> Records:
+    if config.context_columns:
+        return _lists_of_one(columns, config.context_columns, surveyed.rows, typed_missing)
     if surveyed.records is not None:
         widened = [
             name
@@ -44,14 +51,12 @@ def to_records(
         ]
         if not widened:
             return _Finished(surveyed.records)
-        if payload == "sequence_example":  # Examples are encoded anew, below.
+        if config.payload == "sequence_example":  # Examples are encoded anew, below.
             raise DataError(
                 f"The feature {widened[0]!r} does not have the same kind in every file and span. Give it one."
             )
-    if payload != "sequence_example":
+    if config.payload != "sequence_example":
         return Serializer(list(columns.values()), surveyed.rows, typed_missing)
-
-    import pyarrow.compute as pc
 
     context = [column for name, column in columns.items() if not schema.findings[name].depth]
     lists = [_steps(column, surveyed) for name, column in columns.items() if schema.findings[name].depth]
@@ -59,6 +64,26 @@ def to_records(
         _owned(Serializer(half, surveyed.rows, typed_missing, field), surveyed.rows).to_arrow()
         for field, half in enumerate((context, lists), 1)
     ]
+    return _side_by_side(halves)
+
+
+def _lists_of_one(
+    columns: Mapping[str, Column], context: list[str], rows: int, typed_missing: bool
+) -> Records:
+    """An ExampleListWithContext for each row: its example is field 1, and its context field 2."""
+    halves = []
+    for field in (1, 2):
+        own = [column for name, column in columns.items() if (name in context) == (field == 2)]
+        examples = Column("", "messages", _owned(Serializer(own, rows, typed_missing), rows))
+        half = _owned(Serializer([examples], rows, typed_missing, field=0), rows)
+        half.data[half.offsets[:-1]] = field << 3 | 2
+        halves.append(half.to_arrow())
+    return _side_by_side(halves)
+
+
+def _side_by_side(halves: list[pa.Array]) -> Records:
+    import pyarrow.compute as pc
+
     return _Finished(pc.binary_join_element_wise(*halves, pa.scalar(b"", pa.large_binary())))
 
 

@@ -21,9 +21,7 @@ def wanted_spans(config: IngestConfig) -> range:
     if config.backfill:
         first, last = span_range(config.backfill)
         if not has_placeholder or config.backfill.startswith("..") or last == float("inf"):
-            raise UsageError(
-                "A query's backfill needs a first and a last span, and a placeholder such as @span_yyyymmdd_utc."
-            )
+            raise UsageError("A query's backfill needs a first and a last span, and a @span_ placeholder.")
     elif has_placeholder and config.span is None:
         raise UsageError(
             "The query has a @span_ placeholder, so give a span, such as 2024-01-31, or a backfill."
