@@ -5,7 +5,7 @@ PYTHON ?= python3
 UV := $(VENV)/uv/bin/uv
 TFX := $(VENV)/tfx
 LATEST := $(VENV)/latest
-SERVERS := $(patsubst %,$(VENV)/servers/%/.installed,minio gcs)
+SERVERS := $(patsubst %,$(VENV)/servers/%/.installed,minio gcs trino presto bigquery)
 PYTEST := -m pytest -q $(PYTEST_ARGS)
 # The whole of tests/stores takes too long to run in both environments.
 STORES_ON_OLD_LIBRARIES := tests/stores/test_behaviour.py::test_shards_equal_those_made_on_local_disk

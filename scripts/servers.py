@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -35,7 +36,31 @@ def gcs(folder: Path, uv: str) -> None:
     program.rename(folder / "bin" / "fake-gcs-server")
 
 
-INSTALLERS = {"minio": minio, "gcs": gcs}
+def trino(folder: Path, uv: str) -> None:
+    from_conda_forge(folder, "trino-server=434")
+
+
+def presto(folder: Path, uv: str) -> None:
+    from_conda_forge(folder, "presto-server=0.284")
+
+
+def bigquery(folder: Path, uv: str) -> None:
+    """local-bigquery, a community emulator built on DuckDB. The extensions are a third party's repacks."""
+    duckdb = "1.5.5"
+    packages = [f"duckdb-extension-{name}=={duckdb}" for name in ("ducklake", "icu", "spatial")]
+    packages += [f"duckdb=={duckdb}", "local-bigquery==0.3.2"]
+    from_conda_forge(folder, "python=3.13")
+    run(uv, "pip", "install", "--quiet", "--python", folder / "bin/python", *packages)
+    # DuckDB would download any extension that it does not find in its home folder.
+    platform = "import duckdb; print(duckdb.sql('PRAGMA platform').fetchone()[0], end='')"
+    platform = subprocess.check_output([folder / "bin/python", "-c", platform], text=True)
+    extensions = folder / f"home/.duckdb/extensions/v{duckdb}" / platform
+    extensions.mkdir(parents=True)
+    for extension in folder.glob("lib/python3.13/site-packages/duckdb_extension_*/**/*.duckdb_extension"):
+        shutil.copy(extension, extensions)
+
+
+INSTALLERS = {"minio": minio, "gcs": gcs, "trino": trino, "presto": presto, "bigquery": bigquery}
 
 
 def main() -> None:

@@ -2,8 +2,10 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from servers.bigquery import bigquery_server
 from servers.gcs import gcs_bucket
 from servers.minio import minio_bucket
+from servers.presto import presto_server, trino_server
 
 # No client may look for real credentials or probe for a metadata server.
 os.environ.update(
@@ -70,3 +72,21 @@ def minio(minio_server):
 def gcs(gcs_server):
     """The URI of a bucket that all tests share. `gcs_server` reads and writes it without Headwater."""
     return gcs_server.uri
+
+
+@pytest.fixture(scope="session")
+def trino():
+    with trino_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def presto():
+    with presto_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def bigquery():
+    with bigquery_server() as server:
+        yield server
