@@ -14,6 +14,7 @@ from headwater.parallel import ordered_map
 from headwater.plan import Unit, naming
 from headwater.reshape import reshaped, with_partitions
 from headwater.sources.base import Piece, Reading, RowError, Source
+from headwater.sources.bigquery import Stream
 
 _CHUNK_BYTES = 4 << 20
 _SMALL_FILE_BYTES, _AHEAD_BYTES, _AHEAD_REQUESTS = 8 << 20, 32 << 20, 16
@@ -57,7 +58,7 @@ def read_chunks(source: Source, unit: Unit, readings: list[Reading]) -> Iterator
 
 
 def _is_small_and_remote(piece: Piece) -> bool:
-    is_whole = piece.start == 0 and piece.share == 1
+    is_whole = piece.start == 0 and piece.share == 1 and not isinstance(piece.file, Stream)
     return is_whole and piece.file.size <= _SMALL_FILE_BYTES and storage.store_for(piece.file.uri).remote
 
 

@@ -1,0 +1,1 @@
+"""BigQuery, whose results are read as streams of the Storage Read API."""

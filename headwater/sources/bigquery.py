@@ -1,0 +1,65 @@
+"""A BigQuery result, one stream of the Storage Read API at a time."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from headwater import storage
+from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
+from headwater.sources.bigquery_api import Attempts, read_client
+from headwater.sources.parts import checked_batches, sample_of
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Stream(InputFile):
+    """Its size is an estimate. Its URI holds no data, only the row count left by a read to the end."""
+
+    name: str | None  # None stands for an empty result, which has no streams.
+    schema: bytes
+    estimated_rows: int
+
+    def rows_read(self) -> int:
+        return int(storage.read_whole(self.uri) or 0)
+
+
+class BigQuerySource(Source):
+    def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
+        stream, rows = piece.file, 0
+        assert isinstance(stream, Stream)
+        with closing(self._messages(stream)) as messages:
+            for message in messages:
+                rows += len(message)
+                yield from checked_batches(message)
+        storage.store_for(stream.uri).write(stream.uri, str(rows).encode())
+
+    def sample(self, file: InputFile) -> Sample:
+        assert isinstance(file, Stream)
+        with closing(self._messages(file)) as messages:
+            first = next(messages)
+        return sample_of(first, len(first) / max(file.estimated_rows, 1))
+
+    def _messages(self, stream: Stream) -> Generator[pa.RecordBatch | pa.Table, None, None]:
+        """At least one. A call that breaks or reaches its deadline is followed by one from the same row."""
+        schema, offset = pa.ipc.read_schema(pa.py_buffer(stream.schema)), 0
+        attempts = Attempts(self.config, "read the query's result")
+        while stream.name:
+            responses = None
+            try:
+                responses = read_client().read_rows(
+                    read_stream=stream.name, offset=offset, retry=None, timeout=self.config.request_timeout
+                )
+                for response in responses:
+                    if data := response.arrow_record_batch.serialized_record_batch:
+                        message = pa.ipc.read_record_batch(pa.py_buffer(data), schema)
+                        offset, attempts.failures = offset + len(message), 0
+                        yield message
+                break
+            except Exception as error:
+                attempts.wait_or_raise(error)
+            finally:
+                if responses is not None:
+                    responses.cancel()
+        if not offset:
+            yield schema.empty_table()
