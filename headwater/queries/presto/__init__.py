@@ -1,0 +1,1 @@
+"""PrestoDB and Trino, which share a protocol: a result comes once, as a chain of JSON pages."""

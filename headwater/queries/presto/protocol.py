@@ -1,0 +1,172 @@
+"""Follows one statement's pages with its maker's client.
+
+The clients' cursors are passed over, since they convert cell by cell and give up on a page that is cut short.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from threading import Event
+from typing import Any, ClassVar, NamedTuple
+from urllib.parse import quote_plus
+
+from headwater.config import IngestConfig
+from headwater.errors import DataError, HeadwaterError, StorageError, UsageError
+from headwater.extras import require
+from headwater.queries.presto.endpoint import Endpoint
+from headwater.queries.presto.sql import PREPARED_NAME, Statement
+
+_TRANSIENT = (429, 502, 503, 504)
+_FIRST_DELAY, _LONGEST_DELAY = 0.1, 30.0
+
+
+class Page(NamedTuple):
+    columns: list[dict[str, Any]]
+    rows: list[list[Any]]
+
+
+class Execution(ABC):
+    product: ClassVar[str]
+    package: ClassVar[str]
+
+    def __init__(self, config: IngestConfig, endpoint: Endpoint, statement: Statement, stop: Event) -> None:
+        self.id = ""
+        self._config, self._endpoint, self._statement, self._stop = config, endpoint, statement, stop
+        self._client = require(f"{self.package}.client", "presto")
+        self._errors = require(f"{self.package}.exceptions", "presto")
+        self._http_errors = require("requests.exceptions", "presto")
+        self._session = endpoint.open_session()
+        self._request = self._new_request(
+            {
+                "user": endpoint.user,
+                "catalog": endpoint.catalog,
+                "schema": endpoint.schema,
+                "source": config.client_name,
+            },
+            {
+                "host": endpoint.host,
+                "port": endpoint.port,
+                "http_scheme": endpoint.scheme,
+                "http_session": self._session,
+                "max_attempts": 1,
+                "request_timeout": config.request_timeout,
+            },
+        )
+
+    @abstractmethod
+    def _new_request(self, identity: dict[str, Any], connection: dict[str, Any]) -> Any:
+        """The client's request object, for a session in UTC."""
+
+    def _post(self) -> Any:
+        return self._request.post(self._statement.request_body)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def pages(self) -> Generator[Page, None, None]:
+        """At least one page. The query is cancelled unless they are read to the end."""
+        columns, next_uri = None, None
+        try:
+            # A statement starts only once its first page is asked for, so posting it again is harmless.
+            status = self._ask(self._post)
+            self.id = status.id
+            while True:
+                columns, next_uri = columns or status.columns, status.next_uri
+                if status.rows:
+                    yield Page(columns, status.rows)
+                if not next_uri:
+                    break
+                status = self._ask(self._request.get, next_uri)
+        finally:
+            if next_uri:
+                self._cancel(next_uri)
+        if status.stats["state"] == "FAILED":
+            raise DataError(f"{self.product} stopped the query {self.id} before its end. Run it again.")
+        if not columns:
+            raise UsageError("The statement has no result. Give a query, such as SELECT.")
+        yield Page(columns, [])
+
+    def tables(self) -> list[str]:
+        """Those that the finished query read, unless the server keeps that to itself."""
+        try:
+            inputs = self._request.get(f"{self._endpoint.url}/v1/query/{self.id}").json()["inputs"]
+            return [
+                f"{it.get('catalogName') or it['connectorId']}.{it['schema']}.{it['table']}" for it in inputs
+            ]
+        except (OSError, ValueError, KeyError):
+            return []
+
+    def _cancel(self, next_uri: str) -> None:
+        for _ in range(2):
+            with suppress(OSError):  # Failing this, the server drops the query when it hears no more.
+                if self._request.delete(next_uri).ok:
+                    return
+            time.sleep(_FIRST_DELAY)
+
+    def _ask(self, send: Callable[..., Any], *arguments: str) -> Any:
+        """Each page has its own address, so asking again neither skips nor repeats rows."""
+        delay = 0.0
+        for attempt in range(self._config.max_attempts):
+            if self._stop.wait(min(delay, _LONGEST_DELAY)):
+                raise CancelledError
+            delay = _FIRST_DELAY * 2 ** min(attempt, 10)
+            try:
+                response = send(*arguments)
+                if response.status_code == 200:
+                    return self._request.process(response)
+                problem = f"HTTP {response.status_code} {self._endpoint.redact(response.text)[:300]}".strip()
+                if response.status_code not in _TRANSIENT:
+                    raise self._failure(problem, "Check the address, the user, the secret and tls.")
+                if (wait := response.headers.get("Retry-After", "")).isdecimal():
+                    delay = max(delay, int(wait))
+            except getattr(self._errors, f"{self.product}QueryError") as error:
+                kind = UsageError if error.error_type == "USER_ERROR" else DataError
+                message = (
+                    f"The {self.product} query {error.query_id} failed: {error.message} ({error.error_name})"
+                )
+                raise kind(self._endpoint.redact(message)) from None
+            except self._http_errors.SSLError as error:
+                problem = str(error)
+                if "CERTIFICATE_VERIFY_FAILED" in problem:
+                    raise self._failure(problem, "Give its authority's certificate as ca_file.") from None
+            except self._http_errors.InvalidSchema:
+                advice = "Behind a proxy, set http-server.process-forwarded=true on the server."
+                raise self._failure("it pointed from HTTPS to plain HTTP", advice) from None
+            except HeadwaterError:
+                raise
+            except (OSError, ValueError, KeyError, self._errors.OperationalError) as error:
+                problem = f"{type(error).__name__}: {error}"
+        raise self._failure(problem, f"Gave up after {attempt + 1} attempts. Check the server and run again.")
+
+    def _failure(self, problem: str, advice: str) -> StorageError:
+        query = f" (query {self.id})" if self.id else ""
+        message = f"Cannot read from {self.product} at {self._endpoint.url}{query}: {problem}. {advice}"
+        return StorageError(self._endpoint.redact(message))
+
+
+class PrestoExecution(Execution):
+    product, package = "Presto", "prestodb"
+
+    def _new_request(self, identity: dict[str, Any], connection: dict[str, Any]) -> Any:
+        session = self._client.ClientSession(**identity, headers={"X-Presto-Time-Zone": "UTC"})
+        # The client's own handler of redirects would take the secret along to another host.
+        request = self._client.PrestoRequest(client_session=session, redirect_handler=None, **connection)
+        if self._statement.arguments:
+            request.prepared_statements.append(f"{PREPARED_NAME}={quote_plus(self._statement.text)}")
+        return request
+
+
+class TrinoExecution(Execution):
+    product, package = "Trino", "trino"
+
+    def _new_request(self, identity: dict[str, Any], connection: dict[str, Any]) -> Any:
+        session = self._client.ClientSession(**identity, timezone="UTC")
+        if self._statement.arguments:
+            session.prepared_statements[PREPARED_NAME] = self._statement.text
+        return self._client.TrinoRequest(client_session=session, **connection)
+
+    def _post(self) -> Any:
+        # Offering no encoding keeps the rows in the pages, on a server that could spool them elsewhere.
+        return self._request.post(self._statement.request_body, {"X-Trino-Encoding": None})
