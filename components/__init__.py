@@ -17,12 +17,19 @@ from headwater.components.example_gen import (
     ParquetExampleGen,
 )
 from headwater.components.lineage import DatasetLineage, LineageLogger
+from headwater.components.query_example_gen import (
+    BigQueryExampleGen,
+    BigQueryToElwcExampleGen,
+    PrestoExampleGen,
+)
 
 # TensorFlow serves gs:// itself, but not s3://.
 filesystem.register("s3")
 
 __all__ = [
     "AvroExampleGen",
+    "BigQueryExampleGen",
+    "BigQueryToElwcExampleGen",
     "ColumnTypes",
     "CsvExampleGen",
     "DatasetLineage",
@@ -33,4 +40,5 @@ __all__ = [
     "JsonExampleGen",
     "LineageLogger",
     "ParquetExampleGen",
+    "PrestoExampleGen",
 ]

@@ -7,8 +7,10 @@ from typing import Any
 from google.protobuf import json_format
 from tfx.proto import example_gen_pb2, range_config_pb2
 
+from headwater.components.connections import BIGQUERY, custom_options, merged
 from headwater.config import IngestConfig
 from headwater.errors import UsageError
+from headwater.query_options import service_of
 
 # What stock TFX assumes without an input_config.
 _DEFAULT_SPLIT, _DEFAULT_PATTERN = "single_split", "*"
@@ -26,12 +28,28 @@ def ingest_config(properties: Mapping[str, Any]) -> IngestConfig:
         ),
         **_span_options(_message(properties, "range_config", range_config_pb2.RangeConfig)),
     }
+    if service_of(stock["input"]):
+        stock = _for_a_query(stock, properties)
     if twice := sorted(stock.keys() & options.keys()):
         raise UsageError(
-            f"{', '.join(twice)}: set both by keyword and by input_base, input_config, output_config "
-            "or range_config. Keep one of the two."
+            f"{', '.join(twice)}: set both by keyword and by input_base, input_config, output_config, "
+            "range_config or custom_config. Keep one of the two."
         )
     return IngestConfig.parse({**options, **stock})
+
+
+def _for_a_query(stock: dict[str, Any], properties: Mapping[str, Any]) -> dict[str, Any]:
+    if "window" in stock or "first_span" in stock:
+        raise UsageError(
+            "A query reads one span: give range_config a static_range that starts and ends there."
+        )
+    if query := stock.pop("pattern", None) or properties.get("query"):
+        stock["query"] = query
+    project = {"project": properties["project"]} if properties.get("project") else {}
+    custom = merged(project, custom_options(properties.get("custom_config") or {}), "custom_config")
+    if "project" in custom:
+        stock["input"] = BIGQUERY + custom.pop("project")
+    return stock | custom
 
 
 def _message(properties: Mapping[str, Any], name: str, message_type: Any) -> Any:

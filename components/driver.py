@@ -1,6 +1,7 @@
 """Resolves the inputs before TFX looks in its cache, so that the dataset id is the key."""
 
 import json
+import uuid
 from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2
@@ -65,6 +66,9 @@ class Driver(base_driver.BaseDriver, portable_driver.BaseDriver):
 def cache_key(properties: dict[str, Any], inputs: Inputs) -> dict[str, str | int]:
     """The properties to add or replace. The id stands in for the options, `workers` among them."""
     job = with_inherited_types(resolve(ingest_config(properties)), inputs)
+    if job.queries:
+        # Only its rows tell whether a query's result has changed, so no two runs share a key.
+        return {"span": job.span, "query_run": uuid.uuid4().hex}
     key: dict[str, str | int] = {
         DATASET_ID: job.id,
         "span": job.span,

@@ -1,4 +1,4 @@
-"""ExampleGen components for files."""
+"""The base of every ExampleGen, and the components for files."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from headwater.components.executor import Executor
 from headwater.components.stock_formats import with_stock_formats
 from headwater.config import IngestConfig
 from headwater.errors import UsageError
+from headwater.queries.spans import wanted_spans
 
 # A value that arrives when the pipeline runs.
 Deferred: TypeAlias = RuntimeParameter | Placeholder
@@ -37,7 +38,57 @@ class FileBasedExampleGenSpec(types.ComponentSpec):
 
 
 # No subclass of stock's: Vertex would run stock's driver on it and drop its CPU and memory settings.
-class FileBasedExampleGen(base_beam_component.BaseBeamComponent):
+class ExampleGen(base_beam_component.BaseBeamComponent):
+    """Checks the arguments and builds the spec.
+
+    Args:
+        options: The keyword options, and `schema`.
+        stand_ins: What makes a whole config of the options, in place of values that may arrive later.
+        **properties: The spec's other parameters.
+    """
+
+    SPEC_CLASS = FileBasedExampleGenSpec
+    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
+    DRIVER_CLASS = Driver
+
+    def __init__(self, options: dict[str, Any], stand_ins: dict[str, str], **properties: Any) -> None:
+        schema = None if isinstance(options.get("schema"), str | os.PathLike) else options.pop("schema", None)
+        for location in (options.get("schema"), options.get("schema_file")):
+            if isinstance(location, str):
+                storage.normalize(location)  # Refuses credentials before ML Metadata can record them.
+        spec = self.SPEC_CLASS(
+            schema=schema,
+            options=self._encode(options, stand_ins),
+            examples=types.Channel(type=standard_artifacts.Examples),
+            **properties,
+        )
+        if not any(isinstance(v, Deferred) for v in spec.exec_properties.values()):
+            config = ingest_config(
+                spec.exec_properties
+            )  # Fail where the mistake was written, not in mid-run.
+            if config.service:
+                wanted_spans(config)
+        super().__init__(spec=spec)
+
+    @classmethod
+    def _encode(cls, options: dict[str, Any], stand_ins: dict[str, str]) -> str:
+        """Validates the keyword options and returns them as JSON."""
+        if "input" in options or "output" in options:
+            raise UsageError(
+                f"{cls.__name__} takes neither input nor output: "
+                "it reads what its own arguments name and writes under the pipeline's root."
+            )
+        config = IngestConfig.parse({**options, **stand_ins})
+        if config.backfill is not None:
+            raise UsageError(
+                f"{cls.__name__} makes one dataset in a run, so it takes no backfill. "
+                "Run it once for each span, as `headwater pipeline run --backfill` does."
+            )
+        # Keys stay unsorted: the order of the splits decides which buckets each one owns.
+        return json.dumps({name: value for name, value in config.dump().items() if name not in stand_ins})
+
+
+class FileBasedExampleGen(ExampleGen):
     """Ingests files into an Examples artifact, on the channel `examples`.
 
     The format follows from the files' suffix, unless `format` or a subclass's `FORMAT` names it.
@@ -55,9 +106,6 @@ class FileBasedExampleGen(base_beam_component.BaseBeamComponent):
         **options: Any option of `headwater.ingest`.
     """
 
-    SPEC_CLASS = FileBasedExampleGenSpec
-    EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
-    DRIVER_CLASS = Driver
     FORMAT: ClassVar[str | None] = None
 
     def __init__(
@@ -77,42 +125,18 @@ class FileBasedExampleGen(base_beam_component.BaseBeamComponent):
         if input_base is None:
             raise UsageError(f"{type(self).__name__} needs input_base, the folder or file to read.")
         options = with_stock_formats(options, output_data_format, output_file_format, custom_executor_spec)
-        if isinstance(schema, str | os.PathLike):
-            options["schema"], schema = schema, None
-        for location in (input_base, options.get("schema"), options.get("schema_file")):
-            if isinstance(location, str):
-                storage.normalize(location)  # Refuses credentials before ML Metadata can record them.
-        spec = FileBasedExampleGenSpec(
-            schema=schema,
+        if isinstance(input_base, str):
+            storage.normalize(input_base)  # Refuses credentials before ML Metadata can record them.
+        if self.FORMAT and options.setdefault("format", self.FORMAT) != self.FORMAT:
+            raise UsageError(f"{type(self).__name__} reads {self.FORMAT}, not {options['format']}.")
+        super().__init__(
+            {**options, "schema": schema},
+            {"input": "."},
             input_base=input_base,
             input_config=input_config,
             output_config=output_config,
             range_config=range_config,
-            options=self._encode(options),
-            examples=types.Channel(type=standard_artifacts.Examples),
         )
-        if not any(isinstance(v, Deferred) for v in spec.exec_properties.values()):
-            ingest_config(spec.exec_properties)  # Fail where the mistake was written, not in mid-run.
-        super().__init__(spec=spec)
-
-    @classmethod
-    def _encode(cls, options: dict[str, Any]) -> str:
-        """Validates the keyword options and returns them as JSON."""
-        if "input" in options or "output" in options:
-            raise UsageError(
-                f"{cls.__name__} takes neither input nor output: "
-                "it reads input_base and writes under the pipeline's root."
-            )
-        if cls.FORMAT and options.setdefault("format", cls.FORMAT) != cls.FORMAT:
-            raise UsageError(f"{cls.__name__} reads {cls.FORMAT}, not {options['format']}.")
-        config = IngestConfig.parse({**options, "input": "."})
-        if config.backfill is not None:
-            raise UsageError(
-                f"{cls.__name__} makes one dataset in a run, so it takes no backfill. "
-                "Run it once for each span, as `headwater pipeline run --backfill` does."
-            )
-        # Keys stay unsorted: the order of the splits decides which buckets each one owns.
-        return json.dumps({name: value for name, value in config.dump().items() if name != "input"})
 
 
 class _OneFormatExampleGen(FileBasedExampleGen):

@@ -3,11 +3,12 @@
 from typing import Any
 
 from tfx import types
-from tfx.dsl.components.base import base_executor
+from tfx.dsl.components.base import base_beam_executor, base_executor
 from tfx.dsl.io import fileio
 from tfx.types import artifact_utils
 
 from headwater.components.arguments import ingest_config
+from headwater.components.connections import BIGQUERY, beam_project
 from headwater.components.job import DATASET_ID, SCHEMA_ID, SOURCE_ID, schema_of, with_inherited_types
 from headwater.components.stock_formats import format_properties
 from headwater.errors import DataError
@@ -15,8 +16,12 @@ from headwater.resolve import resolve
 from headwater.run import write_into
 
 
-class Executor(base_executor.BaseExecutor):
+class Executor(base_beam_executor.BaseBeamExecutor):
     """Needs nothing from the driver, because Kubeflow and Vertex never run one."""
+
+    def __init__(self, context: Any = None) -> None:
+        # Only a Beam executor is told Beam's arguments, but its constructor would package TFX for workers.
+        base_executor.BaseExecutor.__init__(self, context)
 
     def Do(
         self,
@@ -24,7 +29,12 @@ class Executor(base_executor.BaseExecutor):
         output_dict: dict[str, list[types.Artifact]],
         exec_properties: dict[str, Any],
     ) -> None:
-        source = resolve(ingest_config(self._with_options(exec_properties)))
+        properties = self._with_options(exec_properties)
+        config = ingest_config(properties)
+        if config.input == BIGQUERY:
+            project = beam_project(getattr(self._context, "beam_pipeline_args", None) or [])
+            config = ingest_config({**properties, "project": project})
+        source = resolve(config)
         job = with_inherited_types(source, input_dict)
         expected = exec_properties.get(DATASET_ID)
         if expected and expected != job.id:
@@ -43,11 +53,11 @@ class Executor(base_executor.BaseExecutor):
 
         # In place: Kubeflow's entry point ignores what an executor returns.
         examples.split_names = artifact_utils.encode_split_names(list(dataset.rows))
-        for name, value in format_properties(job.config.payload).items():
+        for name, value in format_properties("proto" if config.context_columns else config.payload).items():
             examples.set_string_custom_property(name, value)
         examples.set_string_custom_property("input_fingerprint", dataset.id)
         examples.set_string_custom_property(DATASET_ID, dataset.id)
-        examples.set_string_custom_property(SOURCE_ID, source.id)
+        examples.set_string_custom_property(SOURCE_ID, dataset.id if job.queries else source.id)
         if (schema := schema_of(source, input_dict)) is not None:
             examples.set_int_custom_property(SCHEMA_ID, schema.id)
         for name, number in (("span", dataset.span), ("version", dataset.version)):

@@ -20,7 +20,7 @@ MAX_LISTED_INPUTS = 1000
 
 
 class DatasetLineage(types.Artifact):
-    """A dataset's id and inputs. The custom properties `inputs` and `rows` hold JSON."""
+    """A dataset's id and inputs. The custom properties `inputs`, `queries` and `rows` hold JSON."""
 
     TYPE_NAME = "DatasetLineage"
     PROPERTIES: ClassVar = {
@@ -52,6 +52,7 @@ class Executor(base_executor.BaseExecutor):
     ) -> None:
         dataset = headwater.open(artifact_utils.get_single_uri(input_dict["examples"]))
         inputs = list(map(asdict, dataset.manifest.inputs))
+        queries = [it.model_dump(mode="json") for it in dataset.manifest.queries]
         facts = {
             "dataset_id": dataset.id,
             "dataset_uri": dataset.uri,
@@ -63,12 +64,15 @@ class Executor(base_executor.BaseExecutor):
         lineage = artifact_utils.get_single_instance(output_dict["lineage"])
         fileio.makedirs(lineage.uri)
         with fileio.open(posixpath.join(lineage.uri, LINEAGE_FILE), "w") as file:
-            file.write(json.dumps({**facts, "rows": dataset.rows, "inputs": inputs}, indent=2))
+            file.write(
+                json.dumps({**facts, "rows": dataset.rows, "inputs": inputs, "queries": queries}, indent=2)
+            )
 
         for name, value in facts.items():
             if value is not None:
                 setattr(lineage, name, value)
         lineage.set_string_custom_property("rows", json.dumps(dataset.rows))
+        lineage.set_string_custom_property("queries", json.dumps(queries))
         lineage.set_string_custom_property("inputs", json.dumps(inputs[:MAX_LISTED_INPUTS]))
 
 

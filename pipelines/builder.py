@@ -8,10 +8,11 @@ from tfx.dsl.components.common.resolver import Resolver
 from tfx.dsl.input_resolution.strategies.latest_artifact_strategy import LatestArtifactStrategy
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
-from tfx.types import Channel, standard_artifacts
+from tfx.types import BaseChannel, Channel, standard_artifacts
 
 from headwater.components import (
     AvroExampleGen,
+    BigQueryExampleGen,
     ColumnTypes,
     CsvExampleGen,
     EarlierSpanStrategy,
@@ -21,8 +22,11 @@ from headwater.components import (
     JsonExampleGen,
     LineageLogger,
     ParquetExampleGen,
+    PrestoExampleGen,
     filesystem,
 )
+from headwater.components.example_gen import ExampleGen
+from headwater.config import IngestConfig
 from headwater.listing import is_spanned
 from headwater.pipelines.config import PipelineConfig
 from headwater.pipelines.staging import stage
@@ -50,15 +54,10 @@ def build_pipeline(
 
     Vertex runs no resolver of ours, so `for_vertex` inherits types from the latest schema instead.
     """
-    options = config.ingest.dump()
-    resolvers = (
-        [_earlier_types(config, for_vertex)] if config.ingest.inherit and is_spanned(config.ingest) else []
-    )
-    if "schema" in options:
-        options["schema_file"] = options.pop("schema")
-    example_gen = _EXAMPLE_GENS.get(config.ingest.format, FileBasedExampleGen)(
-        options.pop("input"), schema=resolvers[0].outputs["types"] if resolvers else None, **options
-    )
+    ingest = config.ingest
+    has_spans = ingest.span is not None if ingest.service else is_spanned(ingest)
+    resolvers = [_earlier_types(config, for_vertex)] if ingest.inherit and has_spans else []
+    example_gen = _example_gen(ingest, resolvers[0].outputs["types"] if resolvers else None)
     examples = example_gen.outputs["examples"]
 
     statistics_gen = StatisticsGen(examples=examples)
@@ -92,6 +91,18 @@ def build_pipeline(
         enable_cache=config.cache,
         metadata_connection_config=metadata or sqlite_metadata_connection_config(str(config.metadata_path)),
     )
+
+
+def _example_gen(ingest: IngestConfig, schema: BaseChannel | None) -> ExampleGen:
+    options = ingest.dump()
+    if "schema" in options:
+        options["schema_file"] = options.pop("schema")
+    location = options.pop("input")
+    if ingest.service == "bigquery":
+        return BigQueryExampleGen(project=location.partition("://")[2], schema=schema, **options)
+    if ingest.service:
+        return PrestoExampleGen(location, schema=schema, **options)
+    return _EXAMPLE_GENS.get(ingest.format, FileBasedExampleGen)(location, schema=schema, **options)
 
 
 def _earlier_types(config: PipelineConfig, for_vertex: bool) -> Resolver:

@@ -20,10 +20,10 @@ def pipeline() -> None:
 @pipeline.command()
 @click.argument("config_file", metavar="CONFIG", type=click.Path(exists=True, dir_okay=False))
 @click.option("--runner", type=click.Choice(["beam", "local"]), help="Orchestrator, in place of CONFIG's.")
-@click.option("--span", type=int, help="Span to ingest, in place of CONFIG's or the latest.")
+@click.option("--span", metavar="SPAN", help="Span or date to ingest, in place of CONFIG's or the latest.")
 @click.option("--backfill", metavar="RANGE", help="Run once for each span in RANGE, such as 3..7 or all.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object for each run.")
-def run(config_file: str, runner: str | None, span: int | None, backfill: str | None, as_json: bool) -> None:
+def run(config_file: str, runner: str | None, span: str | None, backfill: str | None, as_json: bool) -> None:
     """Run the pipeline that the YAML file CONFIG describes."""
     from headwater.pipelines.config import PipelineConfig
     from headwater.pipelines.report import print_report

@@ -40,6 +40,10 @@ class PipelineConfig(Settings):
             raise ValueError("a pipeline writes under its root, so leave output out")
         if ingest.payload == "proto":
             raise ValueError("StatisticsGen cannot read opaque protos. Use ImportExampleGen on its own")
+        if ingest.context_columns:
+            raise ValueError(
+                "StatisticsGen cannot read the lists that context_columns makes. Use an ExampleGen on its own"
+            )
         return ingest
 
     @model_validator(mode="after")

@@ -39,6 +39,7 @@ class RunReport:
             "run_id": self.run_id,
             **self.dataset.to_json(),
             "inputs": list(map(asdict, self.dataset.manifest.inputs)),
+            "queries": [it.model_dump(mode="json") for it in self.dataset.manifest.queries],
             "anomalies": [asdict(anomaly) for anomaly in self.anomalies],
             "steps": [asdict(step) for step in self.steps],
         }
@@ -65,6 +66,9 @@ def print_report(report: RunReport) -> None:
         console.print(f"  {item.uri} ({item.size:,} bytes, {item.fingerprint})")
     if len(inputs) > _MAX_PRINTED_INPUTS:
         console.print(f"  and {len(inputs) - _MAX_PRINTED_INPUTS:,} more files")
+    for query in report.dataset.manifest.queries:
+        tables = f" on {', '.join(query.tables)}" if query.tables else ""
+        console.print(f"  query {', '.join(query.ids)}{tables}")
     console.print(f"  -> dataset {report.dataset.id}")
     width = max(len(step.name) for step in report.steps)
     for step in report.steps:

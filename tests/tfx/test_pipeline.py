@@ -16,7 +16,7 @@ from tfx.types import standard_artifacts
 from headwater import Dataset, storage
 from headwater.components import CsvExampleGen
 from headwater.errors import DataError, HeadwaterError, StorageError, UsageError
-from headwater.pipelines import PipelineConfig, run_pipeline, run_spans
+from headwater.pipelines import PipelineConfig, build_pipeline, run_pipeline, run_spans
 from headwater.pipelines.cli import pipeline
 from headwater.pipelines.report import print_report
 from headwater.settings import read_yaml
@@ -179,11 +179,17 @@ def test_bad_data_surfaces_as_the_engines_own_error(runner):
         ({"root": "gs://bucket/root"}, "local path"),
         ({"ingest": {"input": "data", "patern": "*"}}, "pattern"),
         ({"ingest": {"input": "data", "output": "out"}}, "leave output out"),
+        ({"ingest": {"input": "data", "context_columns": ["id"]}}, "StatisticsGen cannot read"),
     ],
 )
 def test_config_mistakes(change, message):
     with pytest.raises(UsageError, match=message):
         PipelineConfig.parse({**read_yaml("configs/pipeline.yaml"), **change})
+
+
+def test_the_query_example_builds():
+    built = build_pipeline(PipelineConfig.parse(read_yaml("configs/query.yaml")))
+    assert [it.id for it in built.components[:2]] == ["EarlierTypes", "PrestoExampleGen"]
 
 
 def test_loading_the_command_imports_nothing_heavy():
