@@ -4,6 +4,7 @@ import json
 import re
 from binascii import a2b_base64
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import accumulate, chain
 from operator import itemgetter
@@ -31,6 +32,11 @@ def _plain(kind: pa.DataType, parse: Callable[[Any], Any], values: Sequence[Any]
 
 def _text(values: Sequence[Any]) -> pa.Array:
     return pa.array(values, pa.string())
+
+
+def _decimals(kind: pa.DataType, values: Sequence[Any]) -> pa.Array:
+    # pyarrow 10 cannot cast text to decimals.
+    return pa.array([None if it is None else Decimal(it) for it in values], kind)
 
 
 def _binary(values: Sequence[Any]) -> pa.Array:
@@ -115,7 +121,7 @@ def _converter(sql_type: str) -> Converter:
         case "row":
             return partial(_structs, [_field(*it) for it in enumerate(arguments)])
         case "decimal":
-            return lambda values: _text(values).cast(pa.decimal128(*map(int, arguments)))
+            return partial(_decimals, pa.decimal128(*map(int, arguments)))
     return _SCALARS.get(re.sub(r"\(\d+\)", "", sql_type.lower()), _text)
 
 
@@ -124,7 +130,7 @@ def to_table(page: Page) -> pa.Table:
     for index, column in enumerate(page.columns):
         try:
             arrays.append(_converter(column["type"])(list(map(itemgetter(index), page.rows))))
-        except (pa.ArrowException, ValueError, TypeError, LookupError, OverflowError) as error:
+        except (pa.ArrowException, ValueError, TypeError, LookupError, ArithmeticError) as error:
             raise DataError(
                 f"Cannot read the column {column['name']!r} of type {column['type']}: {error}. "
                 "CAST it to another type in the query, or leave it out."
