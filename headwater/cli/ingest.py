@@ -74,7 +74,7 @@ def _json_or_text(text: str) -> Any:
 @option("--password-file", metavar="FILE", help="Presto, Trino: the file that holds the password.")
 @option("--token-env", metavar="NAME", help="Presto, Trino: the variable that holds a token.")
 @option("--token-file", metavar="FILE", help="Presto, Trino: the file that holds a token.")
-@option("--tls/--no-tls", help="Presto, Trino: HTTPS.  [default: with a secret, or on port 443]")
+@option("--tls/--no-tls", help="Presto, Trino: HTTPS.  [default: with a secret, --ca-file or port 443]")
 @option("--ca-file", metavar="FILE", help="Presto, Trino: the certificates to trust.")
 @option("--client-name", metavar="NAME", help="Presto, Trino: the source that the server logs.")
 @option("--max-attempts", type=int, metavar="N", help="Queries: the tries for each request.")

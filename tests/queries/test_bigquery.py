@@ -55,7 +55,7 @@ def streams(bigquery, monkeypatch):
 
 
 def is_insert(request):
-    return request.method == "POST" and request.path.endswith("/jobs")
+    return request.method == "POST" and request.path.endswith("/jobs") and b"dryRun" not in request.body
 
 
 def sent_jobs(bigquery):
@@ -189,7 +189,7 @@ def test_a_destination_expires_and_is_removed(ingest, bigquery):
 @pytest.mark.parametrize("fault", [UNAVAILABLE, CUT])
 def test_every_request_is_tried_again_as_one_job(ingest, bigquery, fault):
     def first_time(request):
-        same = [it for it in bigquery.proxy.requests if it.path == request.path]
+        same = [it for it in bigquery.proxy.requests if (it.path, it.body) == (request.path, request.body)]
         return fault if len(same) == 1 else None
 
     bigquery.proxy.intercept = first_time
@@ -200,7 +200,7 @@ def test_every_request_is_tried_again_as_one_job(ingest, bigquery, fault):
 
 @pytest.mark.parametrize(("fault", "tries"), [(UNAVAILABLE, 3), (FORBIDDEN, 1)])
 def test_a_lasting_refusal_is_named(ingest, bigquery, tmp_path, fault, tries):
-    bigquery.proxy.intercept = lambda request: fault
+    bigquery.proxy.intercept = lambda request: fault if is_insert(request) else None
     with pytest.raises(StorageError, match=f"Cannot run the query.*{fault}"):
         ingest("SELECT 1 AS n", max_attempts=3)
     assert (len(sent_jobs(bigquery)), published(tmp_path)) == (tries, [])
@@ -217,7 +217,9 @@ def test_ctrl_c_cancels_the_job(ingest, bigquery, monkeypatch):
     query = Client.query
 
     def interrupted(*arguments, **options):
-        query(*arguments, **options)
+        job = query(*arguments, **options)
+        if job.dry_run:
+            return job
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Client, "query", interrupted)
@@ -225,6 +227,13 @@ def test_ctrl_c_cancels_the_job(ingest, bigquery, monkeypatch):
         ingest("SELECT 1 AS n")
     (job,) = sent_jobs(bigquery)
     assert bigquery.proxy.requests[-1].path.endswith(f"/{job['jobReference']['jobId']}/cancel")
+
+
+def test_a_statement_that_changes_data_is_not_run(ingest, bigquery):
+    bigquery.execute("CREATE TABLE tests.kept AS SELECT 1 AS n")
+    with pytest.raises(UsageError, match="Give a SELECT"):
+        ingest("DELETE FROM tests.kept WHERE TRUE")
+    assert numbers(ingest("SELECT n FROM tests.kept")) == [1]
 
 
 def test_mistakes_are_named(ingest, bigquery, tmp_path, monkeypatch):

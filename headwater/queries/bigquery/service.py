@@ -23,6 +23,7 @@ _PARAMETER_TYPES = {bool: "BOOL", int: "INT64", float: "FLOAT64"}
 _STREAM_BYTES, _MOST_STREAMS, _CELL_BYTES = 8 << 20, 1000, 8
 _TABLE_LIFE = timedelta(days=1)
 _FIRST_POLL, _LONGEST_POLL = 0.05, 2.0
+_READING = (None, "SELECT", "SCRIPT")
 _REMEDIES = {
     "bytesBilledLimitExceeded": " Narrow the query, or raise maximum_bytes_billed.",
     "responseTooLarge": " Set destination_dataset, which lifts the limit on a result's size.",
@@ -58,10 +59,12 @@ class BigQueryService(Service):
     @contextmanager
     def run(self, query: Query, scratch: str) -> Iterator[Answer]:
         job_id = f"headwater_{uuid.uuid4().hex}"
+        # A dry run is free, and keeps a stray DELETE from running at all.
+        if self._call("run the query", self._insert, query, dry_run=True).statement_type not in _READING:
+            raise UsageError("The statement would change data, or has no result. Give a SELECT query.")
         with self._destination(job_id) as settings:
             job = self._finished_job(query, job_id, settings)
-            # The destination of a statement that changes a table is that table, not a result.
-            if job.destination is None or job.statement_type not in (None, "SELECT", "SCRIPT"):
+            if job.destination is None or job.statement_type not in _READING:
                 raise UsageError(f"The BigQuery job {job_id} has no result to read. Give a SELECT query.")
             if settings:
                 self._call(
