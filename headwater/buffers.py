@@ -64,11 +64,24 @@ class Strings:
     def joined(cls, items: list[bytes]) -> "Strings":
         return cls(np.frombuffer(b"".join(items), np.uint8), np.cumsum([0, *map(len, items)], dtype=np.int64))
 
+    @classmethod
+    def of_ranges(
+        cls, data: NDArray[np.uint8], starts: NDArray[np.int64], stops: NDArray[np.int64]
+    ) -> "Strings":
+        from headwater.kernels.lists import join_ranges
+
+        offsets = np.concatenate([[0], np.cumsum(stops - starts)])
+        join_ranges(data, starts, offsets, out := np.empty(offsets[-1], np.uint8))
+        return cls(out, offsets)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> bytes:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+
+    def take(self, places: NDArray[np.int64]) -> "Strings":
+        return Strings.of_ranges(self.data, self.offsets[places], self.offsets[places + 1])
 
     def to_arrow(self, kind: pa.DataType | None = None) -> pa.Array:
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]

@@ -21,7 +21,6 @@ _OUTSIDE_IDENTITY = {
     "output",
     "workers",
     "memory",
-    "statistics",
     "schema",
     "inherit",
     "span",

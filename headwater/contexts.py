@@ -13,7 +13,7 @@ from headwater.buckets import Bucket, buckets_of, deal_again
 from headwater.buffers import Strings, view
 from headwater.errors import DataError
 from headwater.kernels.frames import HEADER
-from headwater.kernels.lists import join_ranges, skip_field
+from headwater.kernels.lists import skip_field
 from headwater.kernels.sha256 import digests_modulo
 from headwater.limits import MAX_RECORD_BYTES
 
@@ -25,12 +25,6 @@ _TOO_LARGE = (
 )
 
 
-def _joined(data: Data, starts: Numbers, stops: Numbers) -> Strings:
-    offsets = np.concatenate([[0], np.cumsum(stops - starts)])
-    join_ranges(data, starts, offsets, out := np.empty(offsets[-1], np.uint8))
-    return Strings(out, offsets)
-
-
 def _after_field(data: Data, starts: Numbers) -> Numbers:
     skip_field(data, places := starts.copy())
     return places
@@ -38,7 +32,7 @@ def _after_field(data: Data, starts: Numbers) -> Numbers:
 
 def contexts_of(data: Data, starts: Numbers) -> Strings:
     middles = _after_field(data, starts)
-    return _joined(data, middles, _after_field(data, middles))
+    return Strings.of_ranges(data, middles, _after_field(data, middles))
 
 
 def deal_by_context(contexts: Strings, choices: int, prime: int = _BUCKET_PRIME) -> Numbers:
@@ -62,7 +56,7 @@ def _group_in_memory(bucket: Bucket, store: BlockStore) -> list[Bucket]:
     starts = starts[np.argsort(groups, kind="stable")]
     stops, last_rows = _after_field(data, starts), np.cumsum(np.bincount(groups)) - 1
     stops[last_rows] = _after_field(data, stops[last_rows])  # A group's last row keeps its context.
-    rows = _joined(data, starts, stops)
+    rows = Strings.of_ranges(data, starts, stops)
     edges = rows.offsets[np.concatenate([[0], last_rows + 1])]
     if np.diff(edges).max() > MAX_RECORD_BYTES:
         raise DataError(_TOO_LARGE)

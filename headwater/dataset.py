@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headwater import storage
-from headwater.errors import UsageError, suggest
-from headwater.manifest import FILE_NAME, Manifest
+from headwater.errors import DataError, UsageError, suggest
+from headwater.manifest import FILE_NAME, Manifest, statistics_path
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,17 @@ class Dataset:
         if split not in self.rows:
             raise UsageError(f"The dataset has no split {split!r}. {suggest(split, self.rows)}")
         return [storage.join(self.uri, shard.path) for shard in self.manifest.shards if shard.split == split]
+
+    def statistics(self, split: str) -> Any:
+        """The split's DatasetFeatureStatisticsList, as TFDV's functions take it."""
+        from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
+
+        self.files(split)
+        if not self.manifest.statistics:
+            raise UsageError("The dataset was written with statistics off. Ingest it again with them on.")
+        if (data := storage.read_whole(uri := storage.join(self.uri, statistics_path(split)))) is None:
+            raise DataError(f"{uri} is missing.")
+        return DatasetFeatureStatisticsList.FromString(data)
 
     def to_json(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("uri", "id", "span", "version", "rows", "reused")}

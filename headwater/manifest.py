@@ -12,6 +12,11 @@ from headwater.errors import DataError
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
 
+
+def statistics_path(split: str) -> str:
+    return f"statistics/Split-{split}/FeatureStats.pb"
+
+
 Kind = Literal["int64", "float", "bytes"]
 
 
@@ -81,6 +86,7 @@ class Manifest(_Record):
     rows_read: int = 0
     rows_set_aside: int = 0
     labels: list[str] = []
+    statistics: bool
     notes: list[str]
     software: dict[str, str]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from importlib import import_module
 
+from headwater import rejects
 from headwater.errors import DataError, UsageError, suggest
 from headwater.manifest import Feature, Input, Manifest, Shard
 from headwater.resolve import Job
@@ -30,6 +31,15 @@ def settle(job: Job, tally: Tally, guess: Schema) -> Schema:
     schema = Schema(tally.findings, guess.fixed)
     schema.check(job.config)
     return schema
+
+
+def write_companions(job: Job, folder: str, schema: Schema, tally: Tally) -> None:
+    """The rejects and the statistics, which lie beside the splits."""
+    rejects.write(folder, tally.rejects)
+    if job.config.statistics:
+        from headwater.statistics.protos import write_statistics
+
+        write_statistics(folder, job.config.split_names, schema.kinds, tally.statistics)
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,7 @@ class Result:
             rows_read=sum(self.input_rows.values()),
             rows_set_aside=self.set_aside,
             labels=list(job.labels),
+            statistics=config.statistics,
             notes=self.notes,
             software=versions | {"python": platform.python_version()},
         )

@@ -10,6 +10,7 @@ from headwater.errors import DataError
 from headwater.plan import Unit
 from headwater.schema import Findings, merge_into
 from headwater.sources.base import InputFile, Reading, RowError
+from headwater.statistics.summary import Statistics, merge_statistics
 from headwater.units import Outcome
 
 
@@ -23,6 +24,7 @@ class Tally:
         self.encoded = True
         self.rows: Counter[tuple[str, str | None]] = Counter()  # By file and input split.
         self.row_digests: Counter[str] = Counter()  # By input split.
+        self.statistics: Statistics = {}
         self.bare_rows = 0
         self.notes: list[str] = []
         self._end: int | None = None
@@ -55,6 +57,7 @@ class Tally:
             raise outcome.error
         merge_into(self.findings, outcome.findings)
         self.runs.append(outcome.runs)
+        merge_statistics(self.statistics, outcome.statistics)
         self.row_digests[first.file.split or ""] += outcome.row_digest
         self.encoded &= outcome.encoded
 

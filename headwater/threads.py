@@ -7,7 +7,7 @@ from itertools import islice
 from threading import Semaphore
 from typing import Any
 
-from headwater import rejects, storage
+from headwater import storage
 from headwater.blocks import LocalBlockStore
 from headwater.buckets import collect_buckets, divide
 from headwater.contexts import group
@@ -17,7 +17,7 @@ from headwater.plan import MAX_WEIGHT, Plan, Unit, make_plan
 from headwater.progress import Progress
 from headwater.resolve import Job
 from headwater.resources import default_memory, usable_cores
-from headwater.results import Result, settle
+from headwater.results import Result, settle, write_companions
 from headwater.schema import Schema, merge_into
 from headwater.shards import plan_shards
 from headwater.tally import Tally
@@ -53,7 +53,7 @@ def run(job: Job, folder: str, progress: Progress) -> Result:
                         writer_for(job.config, schema.kinds), plan, tally, blocks, folder, workers, progress
                     )
                 )
-                rejects.write(folder, tally.rejects)
+                write_companions(job, folder, schema, tally)
                 return Result.of(schema, tally, shards)
             del tally  # Its records must go before the next pass makes its own.
 

@@ -23,6 +23,7 @@ from headwater.schema import Findings, Schema, merge_into
 from headwater.sieve import Sieve
 from headwater.sources.base import Reading, RowError, Source
 from headwater.splits import choose_splits, splits_before_writing
+from headwater.statistics.summary import Statistics, merge_statistics, summarize
 
 RUN_BYTES = 48 << 20
 
@@ -38,6 +39,7 @@ class Outcome:
     encoded: bool = True  # False if any of it was only surveyed.
     readings: list[Reading] = field(default_factory=list)
     set_aside: list[tuple[RowError, str]] = field(default_factory=list)
+    statistics: Statistics = field(default_factory=dict)
     row_digest: int = 0  # Of a query's records.
     error: DataError | None = None  # Not raised yet, since a wrongly guessed start may be its cause.
 
@@ -60,6 +62,7 @@ class Attempt:
             for part in mapper(lambda chunk: self._process_chunk(unit, chunk, outcome.encoded), chunks):
                 merge_into(outcome.findings, part.findings)
                 outcome.runs += part.runs
+                merge_statistics(outcome.statistics, part.statistics)
                 outcome.row_digest += part.row_digest
                 outcome.set_aside += part.set_aside
                 outcome.encoded &= part.encoded
@@ -100,11 +103,13 @@ class Attempt:
             problem = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MB."
             raise rows.error(int(too_large.argmax()), None, problem)
         seed, key_count = derive_seed(config.seed, "deal", unit.index), len(config.split_names) * unit.buckets
+        row_splits = np.empty(rows.surveyed.rows, np.int64)
         for start, stop in ranges(records.offsets, RUN_BYTES):
             written = records.write(start, stop)
             edges = written.offsets
             hashed = contexts_of(written.data, edges[:-1]) if config.context_columns else written
             keys = choose_splits(config, hashed) if splits is None else splits[start:stop]
+            row_splits[start:stop] = keys
             if config.context_columns:
                 keys = keys * unit.buckets + deal_by_context(hashed, unit.buckets)
             else:
@@ -112,6 +117,9 @@ class Attempt:
             if config.service:
                 outcome.row_digest += digests_sum(written.data, edges)
             outcome.runs.append(make_run(written.data, edges[:-1], edges[1:], keys, key_count, self.blocks))
+        if config.statistics:
+            sampling = derive_seed("statistics", unit.index, chunk.first_row)
+            outcome.statistics = summarize(columns, row_splits, typed_missing, sampling)
         outcome.encoded = True
         return outcome
 

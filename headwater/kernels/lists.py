@@ -1,4 +1,4 @@
-"""Takes apart and joins the rows that become an ExampleListWithContext. They are our own, so sound."""
+"""Takes apart and joins byte strings. They are our own, so their lengths need no check."""
 
 from headwater.kernels.jit import Bytes, Ints, OutBytes, OutInts, kernel
 from headwater.kernels.machine import copy, load8

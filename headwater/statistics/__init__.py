@@ -1,0 +1,1 @@
+"""Statistics of the features as they are encoded, in summaries that merge within bounded memory."""
