@@ -1,7 +1,5 @@
 """The loops behind the statistics."""
 
-import numpy as np
-
 from headwater.kernels.jit import Bytes, Doubles, Ints, OutDoubles, OutInts, inline, kernel
 from headwater.kernels.machine import load8, load64, shift_right
 
@@ -56,4 +54,4 @@ def draw_sample(values: Doubles, seed: int, sample: OutDoubles) -> None:
     """One value at random from each of as many equal stretches as `sample` holds."""
     for index in range(len(sample)):
         chance = shift_right(_mixed(_mixed(seed + index)), 11) / 2.0**53
-        sample[index] = values[min(np.int64((index + chance) * len(values) / len(sample)), len(values) - 1)]
+        sample[index] = values[min(int((index + chance) * len(values) / len(sample)), len(values) - 1)]

@@ -1,4 +1,4 @@
-"""A summary of strings: the most frequent (Misra-Gries), and the smallest hashes, which count the distinct."""
+"""A summary of strings: the most frequent (Misra-Gries), and the least hashes, to count the distinct."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

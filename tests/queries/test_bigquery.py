@@ -168,7 +168,7 @@ def test_options_and_parameters_reach_the_job(ingest, bigquery):
 def test_tables_are_told_by_a_run_and_a_dry_run(ingest, bigquery):
     bigquery.execute("CREATE TABLE tests.told AS SELECT 1 AS n")
     (plan,) = headwater.dry_run(bigquery.uri, query="SELECT n FROM tests.told")
-    assert [job["configuration"]["dryRun"] for job in sent_jobs(bigquery)] == [True]
+    assert sent_jobs(bigquery) == []
     assert plan["queries"][0]["bytes"] >= 0
     assert plan["queries"][0]["tables"] == ["local.tests.told"]
     assert ingest("SELECT n FROM tests.told").manifest.queries[0].tables == ["local.tests.told"]
@@ -178,7 +178,7 @@ def test_a_destination_expires_and_is_removed(ingest, bigquery):
     bigquery.execute("CREATE SCHEMA results")
     assert numbers(ingest("SELECT 1 AS n", destination_dataset="results")) == [1]
     with pytest.raises(DataError, match="nowhere"):
-        ingest("SELECT nowhere", destination_dataset="local.results")
+        ingest("SELECT ERROR('nowhere')", destination_dataset="local.results")
     made = [json.loads(it.body) for it in bigquery.proxy.requests if it.path.endswith("/tables")]
     assert [int(table["expirationTime"]) > 0 for table in made] == [True, True]
     destinations = [job["configuration"]["query"]["destinationTable"] for job in sent_jobs(bigquery)]
@@ -189,7 +189,11 @@ def test_a_destination_expires_and_is_removed(ingest, bigquery):
 @pytest.mark.parametrize("fault", [UNAVAILABLE, CUT])
 def test_every_request_is_tried_again_as_one_job(ingest, bigquery, fault):
     def first_time(request):
-        same = [it for it in bigquery.proxy.requests if (it.path, it.body) == (request.path, request.body)]
+        same = [
+            it
+            for it in bigquery.proxy.requests
+            if (it.path, is_insert(it)) == (request.path, is_insert(request))
+        ]
         return fault if len(same) == 1 else None
 
     bigquery.proxy.intercept = first_time
