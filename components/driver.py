@@ -1,6 +1,5 @@
 """Resolves the inputs before TFX looks in its cache, so that the dataset id is the key."""
 
-import json
 import uuid
 from typing import Any
 
@@ -72,7 +71,7 @@ def cache_key(properties: dict[str, Any], inputs: Inputs) -> dict[str, str | int
     key: dict[str, str | int] = {
         DATASET_ID: job.id,
         "span": job.span,
-        "options": json.dumps({"statistics": job.config.statistics}),
+        "options": "{}",
     }
     if job.version is not None:
         key["version"] = job.version

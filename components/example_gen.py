@@ -34,7 +34,10 @@ class FileBasedExampleGenSpec(types.ComponentSpec):
         "options": ExecutionParameter(type=str),
     }
     INPUTS: ClassVar = {"schema": ChannelParameter(type=standard_artifacts.Schema, optional=True)}
-    OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
+    OUTPUTS: ClassVar = {
+        "examples": ChannelParameter(type=standard_artifacts.Examples),
+        "statistics": ChannelParameter(type=standard_artifacts.ExampleStatistics, optional=True),
+    }
 
 
 # No subclass of stock's: Vertex would run stock's driver on it and drop its CPU and memory settings.
@@ -56,12 +59,13 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
         for location in (options.get("schema"), options.get("schema_file")):
             if isinstance(location, str):
                 storage.normalize(location)  # Refuses credentials before ML Metadata can record them.
-        spec = self.SPEC_CLASS(
-            schema=schema,
-            options=self._encode(options, stand_ins),
-            examples=types.Channel(type=standard_artifacts.Examples),
-            **properties,
-        )
+        config = self._checked(options, stand_ins)
+        outputs = {"examples": types.Channel(type=standard_artifacts.Examples)}
+        if config.statistics:
+            outputs["statistics"] = types.Channel(type=standard_artifacts.ExampleStatistics)
+        # Keys stay unsorted: the order of the splits decides which buckets each one owns.
+        encoded = json.dumps({name: value for name, value in config.dump().items() if name not in stand_ins})
+        spec = self.SPEC_CLASS(schema=schema, options=encoded, **outputs, **properties)
         if not any(isinstance(v, Deferred) for v in spec.exec_properties.values()):
             config = ingest_config(
                 spec.exec_properties
@@ -71,8 +75,7 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
         super().__init__(spec=spec)
 
     @classmethod
-    def _encode(cls, options: dict[str, Any], stand_ins: dict[str, str]) -> str:
-        """Validates the keyword options and returns them as JSON."""
+    def _checked(cls, options: dict[str, Any], stand_ins: dict[str, str]) -> IngestConfig:
         if "input" in options or "output" in options:
             raise UsageError(
                 f"{cls.__name__} takes neither input nor output: "
@@ -84,12 +87,13 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
                 f"{cls.__name__} makes one dataset in a run, so it takes no backfill. "
                 "Run it once for each span, as `headwater pipeline run --backfill` does."
             )
-        # Keys stay unsorted: the order of the splits decides which buckets each one owns.
-        return json.dumps({name: value for name, value in config.dump().items() if name not in stand_ins})
+        return config
 
 
 class FileBasedExampleGen(ExampleGen):
     """Ingests files into an Examples artifact, on the channel `examples`.
+
+    The channel `statistics` stands in for StatisticsGen's, unless `statistics=False`.
 
     The format follows from the files' suffix, unless `format` or a subclass's `FORMAT` names it.
 

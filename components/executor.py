@@ -1,5 +1,6 @@
-"""Runs the engine into the Examples artifact that TFX hands out."""
+"""Runs the engine into the artifacts that TFX hands out."""
 
+import json
 from typing import Any
 
 from tfx import types
@@ -7,10 +8,12 @@ from tfx.dsl.components.base import base_beam_executor, base_executor
 from tfx.dsl.io import fileio
 from tfx.types import artifact_utils
 
+from headwater import storage
 from headwater.components.arguments import ingest_config
 from headwater.components.connections import BIGQUERY, beam_project
 from headwater.components.job import DATASET_ID, SCHEMA_ID, SOURCE_ID, schema_of, with_inherited_types
 from headwater.components.stock_formats import format_properties
+from headwater.dataset import Dataset
 from headwater.errors import DataError
 from headwater.resolve import resolve
 from headwater.run import write_into
@@ -65,6 +68,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 # Some of TFX's resolvers read the typed property and some the custom one.
                 setattr(examples, name, number)
                 examples.set_int_custom_property(name, number)
+        for statistics in output_dict.get("statistics", ()):
+            _publish_statistics(dataset, examples, statistics)
 
     def _with_options(self, properties: dict[str, Any]) -> dict[str, Any]:
         """The driver takes the options out of the cache key, and the compiled node still has them."""
@@ -72,3 +77,14 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         if not node or "options" not in node.parameters.parameters:
             return properties
         return {**properties, "options": node.parameters.parameters["options"].field_value.string_value}
+
+
+def _publish_statistics(dataset: Dataset, examples: types.Artifact, statistics: types.Artifact) -> None:
+    """Copies the dataset's statistics into an artifact, with StatisticsGen's layout and properties."""
+    for split in dataset.rows:
+        uri = storage.join(storage.normalize(statistics.uri), f"Split-{split}", "FeatureStats.pb")
+        storage.store_for(uri).write(uri, dataset.statistics(split).SerializeToString(deterministic=True))
+    statistics.split_names, statistics.span = examples.split_names, examples.span
+    statistics.set_string_custom_property("stats_dashboard_link", "")
+    rates = json.dumps(dict.fromkeys(dataset.rows, 1.0), sort_keys=True)
+    statistics.set_json_value_custom_property("sample_rate_by_split", rates)

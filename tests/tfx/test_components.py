@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
 from tfx.dsl.component.experimental.annotations import OutputDict
 from tfx.dsl.component.experimental.decorators import component as python_component
 from tfx.dsl.input_resolution.ops.static_span_range_op import StaticSpanRange
@@ -15,7 +16,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.example_gen_pb2 import Input, Output, SplitConfig
 from tfx.proto.range_config_pb2 import RangeConfig, RollingRange, StaticRange
 from tfx.types import artifact_utils
-from tfx.v1.components import ImportSchemaGen
+from tfx.v1.components import ExampleValidator, ImportSchemaGen, SchemaGen
 
 import headwater
 from headwater.components import CsvExampleGen, LineageLogger, lineage
@@ -45,11 +46,11 @@ def data(tmp_path):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Runs components under a runner, with caching, and returns all Examples artifacts so far."""
+    """Runs components under a runner, with caching, and returns all artifacts of one type so far."""
     connection = metadata.sqlite_metadata_connection_config(str(tmp_path / "metadata.sqlite"))
     root = str(tmp_path / "root")
 
-    def run_under(runner, *components):
+    def run_under(runner, *components, returning="Examples"):
         if runner == "interactive":
             # Here, because it needs nbformat, which TFX 1.21 does not install.
             from tfx.orchestration.experimental.interactive.interactive_context import InteractiveContext
@@ -62,7 +63,7 @@ def run(tmp_path, monkeypatch):
         else:
             launch(Pipeline("test", root, connection, list(components), enable_cache=True), runner)
         with metadata.Metadata(connection) as handle:
-            return sorted(handle.store.get_artifacts_by_type("Examples"), key=lambda artifact: artifact.id)
+            return sorted(handle.store.get_artifacts_by_type(returning), key=lambda artifact: artifact.id)
 
     return run_under
 
@@ -89,6 +90,30 @@ def test_cache_follows_the_content_of_the_latest_span(runner, run, data, write_c
     os.utime(path, (1, 1))
     _, second = ingest()
     assert headwater.open(second.uri).id != headwater.open(first.uri).id
+
+
+@pytest.mark.parametrize("runner", ["local", "beam", "interactive"])
+def test_stock_steps_take_the_statistics(runner, run, data, write_csv):
+    write_csv("s3/x.csv", ["a", "b"])
+    write_csv("s3/y.csv", ["a", "unseen"])
+    splits = inputs(train="s{SPAN}/x.csv", eval="s{SPAN}/y.csv")
+
+    def steps():
+        example_gen = CsvExampleGen(data, splits)
+        statistics = example_gen.outputs["statistics"]
+        schema_gen = SchemaGen(statistics, exclude_splits=["eval"])
+        return example_gen, schema_gen, ExampleValidator(statistics, schema_gen.outputs["schema"])
+
+    (result,) = run(runner, *steps(), returning="ExampleAnomalies")
+    found = Anomalies.FromString(Path(result.uri, "Split-eval/SchemaDiff.pb").read_bytes())
+    assert "unseen" in found.anomaly_info["n"].description
+    (cached,) = run(runner, *steps(), returning="ExampleStatistics")
+    assert cached.properties["span"].int_value == result.properties["span"].int_value == 3
+    assert cached.properties["split_names"].string_value == '["train", "eval"]'
+
+    without = CsvExampleGen(data, splits, statistics=False)
+    assert list(without.outputs) == ["examples"]
+    assert [headwater.open(it.uri).manifest.statistics for it in run(runner, without)] == [True, False]
 
 
 ARGUMENTS = {
