@@ -1,0 +1,62 @@
+"""Stock Transform and Trainer steps, from a user's module file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field, JsonValue
+
+from headwater.errors import UsageError
+from headwater.settings import Settings
+
+if TYPE_CHECKING:
+    from tfx.dsl.components.base.base_component import BaseComponent
+    from tfx.types import BaseChannel
+
+
+class TrainingConfig(Settings):
+    """`module_file` defines `run_fn` and, unless `transform` is off, `preprocessing_fn`."""
+
+    module_file: Path
+    train_steps: int | None = Field(default=None, gt=0)
+    eval_steps: int | None = Field(default=None, gt=0)
+    transform: bool = True
+    custom_config: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+def training_steps(
+    config: TrainingConfig, examples: "BaseChannel", schema: "BaseChannel", *, package: bool = False
+) -> list["BaseComponent"]:
+    """Returns Transform, if it is wanted, and then Trainer.
+
+    They load the module file where it lies. For steps that run on other machines, `package` has TFX ship
+    it as a wheel, which they install with pip.
+    """
+    from tfx.components import Trainer, Transform
+    from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
+
+    path = config.module_file.absolute()
+    if path.suffix != ".py" or not path.is_file():
+        raise UsageError(f"module_file: there is no Python file at {path}. Name the one that defines run_fn.")
+    shared = {"module_file": str(path), "schema": schema, "custom_config": config.custom_config}
+
+    steps = []
+    graph = None
+    if config.transform:
+        # Its statistics would decode every example twice more, and no step here reads them.
+        transform = Transform(examples=examples, disable_statistics=True, **shared)
+        examples, graph = transform.outputs["transformed_examples"], transform.outputs["transform_graph"]
+        steps.append(transform)
+    steps.append(
+        Trainer(
+            examples=examples,
+            transform_graph=graph,
+            train_args=TrainArgs(num_steps=config.train_steps),
+            eval_args=EvalArgs(num_steps=config.eval_steps),
+            **shared,
+        )
+    )
+    if not package:
+        for step in steps:
+            # TFX's only switch for this is an environment variable, which would reach the user's steps too.
+            step._pip_dependencies.clear()
+    return steps
