@@ -16,7 +16,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.example_gen_pb2 import Input, Output, SplitConfig
 from tfx.proto.range_config_pb2 import RangeConfig, RollingRange, StaticRange
 from tfx.types import artifact_utils
-from tfx.v1.components import ExampleValidator, ImportSchemaGen, SchemaGen
+from tfx.v1.components import ExampleValidator, ImportSchemaGen, SchemaGen, StatisticsGen
 
 import headwater
 from headwater.components import CsvExampleGen, LineageLogger, lineage
@@ -114,6 +114,19 @@ def test_stock_steps_take_the_statistics(runner, run, data, write_csv):
     without = CsvExampleGen(data, splits, statistics=False)
     assert list(without.outputs) == ["examples"]
     assert [headwater.open(it.uri).manifest.statistics for it in run(runner, without)] == [True, False]
+
+
+def test_statistics_have_the_layout_and_properties_of_stock(run, data, write_csv):
+    write_csv("a.csv", range(20))
+    example_gen = CsvExampleGen(data)
+    stock = StatisticsGen(example_gen.outputs["examples"]).with_beam_pipeline_args(["--runner=FnApiRunner"])
+
+    def describe(artifact):
+        files = sorted(path.relative_to(artifact.uri) for path in Path(artifact.uri).rglob("*"))
+        return files, dict(artifact.properties), dict(artifact.custom_properties)
+
+    ours, theirs = run("local", example_gen, stock, returning="ExampleStatistics")
+    assert describe(ours) == describe(theirs)
 
 
 ARGUMENTS = {
