@@ -1,0 +1,85 @@
+import json
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tfx.components import SchemaGen
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from tfx.orchestration.pipeline import Pipeline
+
+from headwater.components import CsvExampleGen
+from headwater.errors import UsageError
+from headwater.pipelines.launch import launch
+from headwater.pipelines.training import TrainingConfig, training_steps
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+KNOWN_AFTER_ARRIVAL = ["arr_delay", "arr_time", "air_time"]
+
+
+def train(data, root, **options):
+    example_gen = CsvExampleGen(str(data))
+    schema_gen = SchemaGen(statistics=example_gen.outputs["statistics"])
+    config = TrainingConfig.parse(options)
+    steps = training_steps(config, example_gen.outputs["examples"], schema_gen.outputs["schema"])
+    pipeline = Pipeline(
+        pipeline_name="training",
+        pipeline_root=str(root),
+        components=[example_gen, schema_gen, *steps],
+        enable_cache=True,
+        metadata_connection_config=sqlite_metadata_connection_config(str(root / "metadata.sqlite")),
+    )
+    launch(pipeline, "local")
+    return [step.id for step in steps]
+
+
+def test_the_example_beats_the_majority_class(tmp_path, read_splits):
+    runpy.run_path(str(EXAMPLES / "demo.py"))["lay_out_flights"](tmp_path)
+    root = tmp_path / "root"
+    steps = train(tmp_path / "month-01", root, module_file=EXAMPLES / "flights_trainer.py")
+    assert steps == ["Transform", "Trainer"]
+
+    (ingested,) = root.glob("CsvExampleGen/examples/*/Split-eval")
+    held_out = read_splits(SimpleNamespace(uri=ingested.parent, split_names='["eval"]'))["eval"]
+    late, requests = [], []
+    for example in held_out:
+        features = example.features.feature
+        if delay := features["arr_delay"].int64_list.value:
+            late.append(delay[0] > 15)
+            for name in KNOWN_AFTER_ARRIVAL:
+                del features[name]
+            requests.append(example.SerializeToString())
+    assert 5000 < len(late) < len(held_out)
+    baseline = max(np.mean(late), 1 - np.mean(late))
+
+    (exported,) = root.glob("Trainer/model/*/Format-Serving")
+    model = tf.saved_model.load(str(exported))
+    predicted = model.signatures["serving_default"](examples=tf.constant(requests))["late"].numpy() > 0.5
+    accuracy = np.mean(predicted == late)
+    assert accuracy > baseline + 0.05
+
+    (metrics,) = root.glob("Trainer/model_run/*/metrics.json")
+    expected = {"accuracy": accuracy, "majority_baseline": baseline, "flights": len(late)}
+    assert json.loads(metrics.read_text()) == pytest.approx(expected, abs=1e-3)
+
+
+def test_trainer_alone_gets_its_settings_and_reruns_only_after_an_edit(tmp_path, write_csv):
+    data = write_csv("a.csv", range(50)).parent
+    module, calls = tmp_path / "model.py", tmp_path / "calls"
+    for version in ["first", "first", "edited"]:
+        module.write_text(
+            "def run_fn(given):\n"
+            "    open(given.serving_model_dir, 'w').close()\n"
+            "    with open(given.custom_config['calls'], 'a') as file:\n"
+            f"        print({version!r}, given.train_steps, given.eval_steps, file=file)\n"
+        )
+        options = {"train_steps": 7, "transform": False, "custom_config": {"calls": str(calls)}}
+        assert train(data, tmp_path / "root", module_file=module, **options) == ["Trainer"]
+    assert calls.read_text().splitlines() == ["first 7 None", "edited 7 None"]
+
+
+def test_a_missing_module_file_is_named(tmp_path):
+    with pytest.raises(UsageError, match="no Python file at .*absent.py"):
+        train(tmp_path, tmp_path / "root", module_file=tmp_path / "absent.py")
