@@ -26,7 +26,15 @@ def name_of(span: int, dataset_id: str) -> str:
 def find(root: str, name: str, reused: bool = False) -> Dataset | None:
     store = storage.store_for(root)
     if not isinstance(store, ObjectStore):
-        return Dataset.find(storage.join(root, name), reused)
+        dataset = Dataset.find(storage.join(root, name), reused)
+        for shard in dataset.manifest.shards if dataset and reused else ():
+            entry = store.stat(storage.join(root, name, shard.path))
+            if entry is None or entry.size != shard.size:
+                folder = storage.join(root, name)
+                raise DataError(
+                    f"{folder} is damaged: {shard.path} is missing or cut. Remove the folder and run again."
+                )
+        return dataset
     return _completed(store, _read_pointer(store, root, name, reused)[1])
 
 

@@ -30,6 +30,8 @@ def settle(job: Job, tally: Tally, guess: Schema) -> Schema:
         raise DataError(f"{holder} holds no rows{but}. Set allow_empty if an empty dataset is wanted.")
     schema = Schema(tally.findings, guess.fixed)
     schema.check(job.config)
+    if job.config.names_columns and not schema.kinds:
+        raise UsageError("select and drop leave no column.")
     return schema
 
 

@@ -1,6 +1,7 @@
 """The `headwater` command. Nothing heavy is imported until a subcommand runs."""
 
 import gc
+import signal
 import sys
 from importlib.metadata import entry_points
 
@@ -30,6 +31,7 @@ def headwater() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # An evicted pod cleans up as after Ctrl-C.
     gc.set_threshold(200_000)  # Collecting while the libraries load is slow, and finds nothing.
     try:
         headwater(prog_name="headwater")

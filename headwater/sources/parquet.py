@@ -14,6 +14,7 @@ from headwater.storage.files import EntryFile
 
 _BATCH_BYTES, _BATCH_CELLS, _SAMPLE_ROWS = 8 << 20, 1 << 20, 4096
 _LEAST_REQUEST_BYTES, _MOST_REQUEST_BYTES = 8 << 20, 64 << 20
+_CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
 
 
 def _byte_range(group: pq.RowGroupMetaData) -> tuple[int, int]:
@@ -36,7 +37,9 @@ def _fetch_group(stream: Any, file: InputFile, metadata: pq.FileMetaData, group:
 def _open(stream: Any) -> pq.ParquetFile:
     try:
         # Spark's int96 times can lie outside the range of nanoseconds, Arrow's default for them.
-        return pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        return pq.ParquetFile(
+            stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us", **_CHECKS
+        )
     except OSError as error:
         if "LogicalType" not in str(error):
             raise
@@ -49,8 +52,12 @@ def _tables(
     facts = parquet.metadata.row_group(group)
     by_bytes = _BATCH_BYTES * facts.num_rows // max(facts.total_byte_size, 1)
     rows = max(1, min(by_bytes, _BATCH_CELLS // max(facts.num_columns, 1), most_rows))
+    found = 0
     for batch in parquet.iter_batches(rows, row_groups=[group], columns=columns, use_threads=False):
+        found += batch.num_rows
         yield pa.Table.from_batches([batch])
+    if found != facts.num_rows:
+        raise OSError(f"row group {group} should have {facts.num_rows:,} rows, and has {found:,}.")
 
 
 class ParquetSource(Source):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -28,6 +29,12 @@ def test_json_describes_the_dataset_and_a_rerun_reuses_it(command):
     assert (first["rows"], first["span"], first["version"], first["reused"]) == ({"all": 2}, 0, None, False)
     assert second == first | {"reused": True}
     assert headwater.open(first["uri"]).id == first["id"]
+
+
+def test_a_damaged_dataset_is_not_reused(command):
+    dataset = headwater.open(json.loads(command("ingest", "good.csv", "out", "--json").stdout)["uri"])
+    os.remove(dataset.files("train")[0])
+    assert "is damaged" in command("ingest", "good.csv", "out").stderr
 
 
 def test_flags_override_the_config_and_names_stay_text(command, tmp_path):

@@ -108,6 +108,10 @@ def test_what_was_left_out_is_recorded(convert):
     assert [uri.rpartition("/")[2] for uri in manifest.skipped] == ["README.md", "_SUCCESS"]
 
 
+def test_repeated_names_are_numbered_on_request(convert):
+    assert rows(convert("a,a\n1,2\n", header=True)) == [{"a": [1], "a_2": [2]}]
+
+
 def test_columns_are_matched_by_name(convert):
     assert column(convert({"1.csv": "a,b\n1,2\n", "2.csv": "b,a\n4,3\n"}), "a") == [[1], [3]]
 
@@ -126,6 +130,7 @@ def test_columns_are_matched_by_name(convert):
         ("1,2\n3,4\n", {}, r"only numbers. Set header"),
         ("a,b;c\n1,2;3\n", {}, r"Set delimiter"),
         ("a;b\nx;1,234\n", {}, r"'b' has ambiguous numbers.*Set decimal"),
+        ("Report\nx,y\n1,2\n3,4,5\n5,6\n", {}, r"line 4, column 'y'"),
         ("a,b\n", {}, r"holds no rows"),
         (
             {"1.csv": "a,b\n1,2\n", "2.csv": "a,c\n1,2\n"},

@@ -73,7 +73,7 @@ def _choose(text: Text, start: int, config: IngestConfig, uri: str) -> _Candidat
         return candidate(ord(config.delimiter) if config.delimiter else NO_DELIMITER)
     candidates = [candidate(separator) for separator in _SEPARATORS if separator in text.raw]
     # An unsteady one still counts if it splits the first record, so that a ragged row is reported.
-    wide = [it for it in candidates if it.width > 1 and (not it.title_records or it.steadiness >= 0.8)]
+    wide = [it for it in candidates if it.width > 1 and (not it.title_records or it.steadiness >= 0.5)]
     if not wide:
         broken = (it for it in candidates if it.records and not it.width)
         return next(broken, None) or candidate(NO_DELIMITER)
@@ -132,6 +132,11 @@ def _read_names(line: bytes, dialect: Dialect, is_certain: bool) -> tuple[str, .
             "the header holds only numbers. Set header to false if the file has none, "
             "to a list of names, or to true if these are the names."
         )
+    if is_certain:
+        seen: Counter[str] = Counter()
+        for index, name in enumerate(names):
+            seen[name] += 1
+            names[index] = f"{name}_{seen[name]}" if name and seen[name] > 1 else name
     return _distinct(names)
 
 
@@ -139,7 +144,7 @@ def _distinct(names: list[str]) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(
             f"the column name {repeated[0]!r} appears more than once. Rename one in the file, "
-            "or set header to the number of the line that holds the names."
+            "or set header to true, or to its line's number, to have repeats numbered."
         )
     return tuple(names)
 
