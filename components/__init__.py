@@ -22,12 +22,15 @@ from headwater.components.query_example_gen import (
     BigQueryToElwcExampleGen,
     PrestoExampleGen,
 )
+from headwater.components.validation import AcceptedSpan, BaselineStrategy, SpanGate, SpanValidator
 
 # TensorFlow serves gs:// itself, but not s3://.
 filesystem.register("s3")
 
 __all__ = [
+    "AcceptedSpan",
     "AvroExampleGen",
+    "BaselineStrategy",
     "BigQueryExampleGen",
     "BigQueryToElwcExampleGen",
     "ColumnTypes",
@@ -41,4 +44,6 @@ __all__ = [
     "LineageLogger",
     "ParquetExampleGen",
     "PrestoExampleGen",
+    "SpanGate",
+    "SpanValidator",
 ]

@@ -9,7 +9,6 @@ from tfx import types
 from tfx.dsl.components.base import base_component, base_executor, executor_spec
 from tfx.dsl.io import fileio
 from tfx.types import artifact_utils, standard_artifacts
-from tfx.types.artifact import Property, PropertyType
 from tfx.types.component_spec import ChannelParameter
 
 import headwater
@@ -20,17 +19,12 @@ MAX_LISTED_INPUTS = 1000
 
 
 class DatasetLineage(types.Artifact):
-    """A dataset's id and inputs. The custom properties `inputs`, `queries` and `rows` hold JSON."""
+    """A dataset's id and inputs. `inputs`, `queries` and `rows` hold JSON.
 
-    TYPE_NAME = "DatasetLineage"
-    PROPERTIES: ClassVar = {
-        "dataset_id": Property(type=PropertyType.STRING),
-        "dataset_uri": Property(type=PropertyType.STRING),
-        "span": Property(type=PropertyType.INT),
-        "version": Property(type=PropertyType.INT),
-        "input_count": Property(type=PropertyType.INT),
-        "input_bytes": Property(type=PropertyType.INT),
-    }
+    All properties are custom ones, since Vertex takes no typed property on a type that is not TFX's.
+    """
+
+    TYPE_NAME = "headwater.DatasetLineage"
 
 
 class LineageLoggerSpec(types.ComponentSpec):
@@ -39,6 +33,7 @@ class LineageLoggerSpec(types.ComponentSpec):
         "examples": ChannelParameter(type=standard_artifacts.Examples),
         "schema": ChannelParameter(type=standard_artifacts.Schema, optional=True),
         "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies, optional=True),
+        "model": ChannelParameter(type=standard_artifacts.Model, optional=True),
     }
     OUTPUTS: ClassVar = {"lineage": ChannelParameter(type=DatasetLineage)}
 
@@ -69,8 +64,12 @@ class Executor(base_executor.BaseExecutor):
             )
 
         for name, value in facts.items():
-            if value is not None:
-                setattr(lineage, name, value)
+            if isinstance(value, str):
+                lineage.set_string_custom_property(name, value)
+            elif value is not None:
+                lineage.set_int_custom_property(name, value)
+        for model in input_dict.get("model", []):
+            lineage.set_string_custom_property("model_uri", model.uri)
         lineage.set_string_custom_property("rows", json.dumps(dataset.rows))
         lineage.set_string_custom_property("queries", json.dumps(queries))
         lineage.set_string_custom_property("inputs", json.dumps(inputs[:MAX_LISTED_INPUTS]))
@@ -83,6 +82,7 @@ class LineageLogger(base_component.BaseComponent):
         examples: The output of a Headwater ExampleGen.
         schema: A schema to link to the record in ML Metadata's graph.
         anomalies: A validation result to link likewise.
+        model: A model trained on the examples. The custom property `model_uri` names it too.
     """
 
     SPEC_CLASS = LineageLoggerSpec
@@ -93,8 +93,11 @@ class LineageLogger(base_component.BaseComponent):
         examples: types.BaseChannel,
         schema: types.BaseChannel | None = None,
         anomalies: types.BaseChannel | None = None,
+        model: types.BaseChannel | None = None,
     ) -> None:
         lineage = types.Channel(type=DatasetLineage)
         super().__init__(
-            spec=LineageLoggerSpec(examples=examples, schema=schema, anomalies=anomalies, lineage=lineage)
+            spec=LineageLoggerSpec(
+                examples=examples, schema=schema, anomalies=anomalies, model=model, lineage=lineage
+            )
         )

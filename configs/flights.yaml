@@ -7,3 +7,7 @@ ingest:
   input: build/demo/flights
   format: csv
   pattern: month-{SPAN:2}/*.csv
+validation:
+  exempt: [year, month, day, time_hour] # the calendar moves on with every span
+training:
+  module_file: examples/flights_trainer.py

@@ -14,6 +14,8 @@ from headwater.pipelines.report import print_report
 from headwater.settings import read_yaml
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+TRAINED_SPANS = 2
+_OUTCOMES = {"checks": "no anomalies", "user": "accepted earlier", None: "stopped"}
 
 
 def lay_out_flights(folder: Path) -> dict[int, int]:
@@ -45,16 +47,29 @@ def main() -> None:
     print(f"Running the pipeline on each; TFX logs to {config.log_path}\n")
 
     with output_to(config.log_path):
-        from headwater.pipelines import run_spans
+        from headwater.pipelines import accept_span, run_pipeline
 
-    settings["ingest"]["backfill"] = "all"
-    reports = run_spans(PipelineConfig.parse(settings))
     for month in months:
+        training = settings["training"] if month in list(months)[-TRAINED_SPANS:] else None
+        config = PipelineConfig.parse(
+            {**settings, "ingest": {**settings["ingest"], "span": month}, "training": training}
+        )
         with output_to(config.log_path):
-            report = next(reports)
+            report = run_pipeline(config)
         splits = "  ".join(f"{name} {rows:>6,}" for name, rows in report.dataset.rows.items())
-        flagged = ", ".join(sorted({anomaly.feature or anomaly.split for anomaly in report.anomalies}))
-        print(f"  span {month:>2}  {splits}  " + (f"anomalies in {flagged}" if flagged else "no anomalies"))
+        print(f"  span {month:>2}  {splits}  {_OUTCOMES[report.accepted_by]}", flush=True)
+        if report.stopped:
+            for anomaly in report.anomalies:
+                print(f"    {anomaly.split}, {anomaly.feature}: {anomaly.description}")
+            print(
+                "    These are real flights, so the demo accepts them, as `headwater pipeline accept` does."
+            )
+            with output_to(config.log_path):
+                accept_span(config, month)
+                report = run_pipeline(config)
+        for step in report.steps:
+            if "model" in step.outputs:
+                print(f"    model in {step.outputs['model']['uri']}")
 
     print("\nThe latest span in full:\n")
     print_report(report)

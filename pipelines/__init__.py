@@ -4,13 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headwater.pipelines.builder import build_pipeline
+    from headwater.pipelines.acceptance import accept_span
+    from headwater.pipelines.builder import AcceptedData, build_pipeline
     from headwater.pipelines.config import PipelineConfig
     from headwater.pipelines.launch import run_pipeline, run_spans
 
-__all__ = ["PipelineConfig", "build_pipeline", "run_pipeline", "run_spans"]
+__all__ = ["AcceptedData", "PipelineConfig", "accept_span", "build_pipeline", "run_pipeline", "run_spans"]
 
 _MODULES = {
+    "AcceptedData": "builder",
+    "accept_span": "acceptance",
     "PipelineConfig": "config",
     "build_pipeline": "builder",
     "run_pipeline": "launch",

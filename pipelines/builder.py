@@ -1,9 +1,11 @@
-"""Wires ExampleGen, statistics, schema, validation and lineage into a TFX pipeline."""
+"""Wires ExampleGen, validation, lineage and training into a TFX pipeline."""
 
 import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ml_metadata.proto import metadata_store_pb2
-from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.components.common.resolver import Resolver
 from tfx.dsl.input_resolution.strategies.latest_artifact_strategy import LatestArtifactStrategy
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
@@ -11,7 +13,9 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.types import BaseChannel, Channel, standard_artifacts
 
 from headwater.components import (
+    AcceptedSpan,
     AvroExampleGen,
+    BaselineStrategy,
     BigQueryExampleGen,
     ColumnTypes,
     CsvExampleGen,
@@ -23,13 +27,16 @@ from headwater.components import (
     LineageLogger,
     ParquetExampleGen,
     PrestoExampleGen,
+    SpanGate,
+    SpanValidator,
     filesystem,
 )
 from headwater.components.example_gen import ExampleGen
 from headwater.config import IngestConfig
 from headwater.listing import is_spanned
 from headwater.pipelines.config import PipelineConfig
-from headwater.pipelines.staging import stage
+from headwater.pipelines.training import training_steps
+from headwater.validation_rules import ValidationRules
 
 _EXAMPLE_GENS: dict[str | None, type[FileBasedExampleGen]] = {
     component.FORMAT: component
@@ -44,15 +51,30 @@ _EXAMPLE_GENS: dict[str | None, type[FileBasedExampleGen]] = {
 }
 
 
+@dataclass(frozen=True)
+class AcceptedData:
+    """The channels that steps of your own can read. `model` is None without training."""
+
+    examples: BaseChannel
+    statistics: BaseChannel
+    schema: BaseChannel
+    model: BaseChannel | None
+
+
+Extension = Callable[[AcceptedData], Sequence[BaseNode]]
+
+
 def build_pipeline(
     config: PipelineConfig,
     metadata: metadata_store_pb2.ConnectionConfig | None = None,
     *,
+    extend: Extension | None = None,
     for_vertex: bool = False,
 ) -> Pipeline:
     """Returns the pipeline. `metadata` names another ML Metadata store than the config's SQLite file.
 
-    Vertex runs no resolver of ours, so `for_vertex` inherits types from the latest schema instead.
+    `extend` returns further components, which run only on an accepted span.
+    Vertex runs no resolver of ours, so `for_vertex` takes the latest types and baseline instead.
     """
     ingest = config.ingest
     has_spans = ingest.span is not None if ingest.service else is_spanned(ingest)
@@ -60,36 +82,49 @@ def build_pipeline(
     example_gen = _example_gen(ingest, resolvers[0].outputs["types"] if resolvers else None)
     examples = example_gen.outputs["examples"]
 
-    statistics_gen = StatisticsGen(examples=examples)
-    statistics = statistics_gen.outputs["statistics"]
-    # A schema inferred from every split would accept every split, and leave nothing to validate.
-    splits = config.ingest.split_names
-    reference = "train" if "train" in splits else splits[0]
-    schema_gen = SchemaGen(statistics=statistics, exclude_splits=[s for s in splits if s != reference])
-    schema = schema_gen.outputs["schema"]
-    validator = ExampleValidator(statistics=statistics, schema=schema)
-    lineage = LineageLogger(examples, schema=schema, anomalies=validator.outputs["anomalies"])
-    # Beam arguments may send StatisticsGen to other machines, which read gs:// but not this one's disk.
-    stock_reads_root = config.root_scheme == "gs" and (for_vertex or config.beam_pipeline_args)
-    if config.root_scheme and not stock_reads_root:
+    statistics = example_gen.outputs["statistics"]
+    column_types = ColumnTypes(examples)
+    baseline, validator = _validation(config, statistics, for_vertex)
+    lineage = LineageLogger(examples, anomalies=validator.outputs["anomalies"])
+    gate = SpanGate(validator.outputs["verdict"])
+    gate.add_upstream_nodes([column_types, lineage])  # A closed gate ends the run.
+
+    schema, model, gated = gate.outputs["schema"], None, []
+    if config.training:
+        gated = training_steps(config.training, examples, schema, package=for_vertex)
+        model = gated[-1].outputs["model"]
+        gated.append(LineageLogger(examples, schema=schema, model=model).with_id("ModelLineage"))
+    if extend:
+        gated += extend(AcceptedData(examples, statistics, schema, model))
+    for step in gated:
+        step.add_upstream_node(gate)
+    # Beam arguments may send steps to other machines, which read gs:// through TensorFlow.
+    if config.root_scheme and not (config.root_scheme == "gs" and (for_vertex or config.beam_pipeline_args)):
         filesystem.register(config.root_scheme)
-        stage(statistics_gen, schema_gen, validator)
-    statistics_gen.with_beam_pipeline_args(config.beam_pipeline_args)
 
     return Pipeline(
         pipeline_name=config.name,
         pipeline_root=config.root,
-        components=[
-            *resolvers,
-            example_gen,
-            ColumnTypes(examples),
-            statistics_gen,
-            schema_gen,
-            validator,
-            lineage,
-        ],
+        components=[*resolvers, example_gen, column_types, baseline, validator, lineage, gate, *gated],
+        beam_pipeline_args=config.beam_pipeline_args,
         enable_cache=config.cache,
         metadata_connection_config=metadata or sqlite_metadata_connection_config(str(config.metadata_path)),
+    )
+
+
+def _validation(
+    config: PipelineConfig, statistics: BaseChannel, for_vertex: bool
+) -> tuple[Resolver, SpanValidator]:
+    accepted = Channel(type=AcceptedSpan)
+    if for_vertex:
+        resolver = Resolver(strategy_class=LatestArtifactStrategy, baseline=accepted).with_id("Baseline")
+    else:
+        resolver = Resolver(strategy_class=BaselineStrategy, baseline=accepted, statistics=statistics)
+        # Through the resolver, so that its failure cannot pass for a first run.
+        statistics = resolver.with_id("Baseline").outputs["statistics"]
+    rules = ValidationRules.parse(config.validation.model_dump(exclude={"schema_file"}))
+    return resolver, SpanValidator(
+        statistics, resolver.outputs["baseline"], rules, config.validation.schema_file
     )
 
 

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from headwater.errors import HeadwaterError, UsageError
 from headwater.pipelines.quiet import output_to
 
+if TYPE_CHECKING:
+    from headwater.pipelines.config import PipelineConfig
+
 
 @click.group()
 def pipeline() -> None:
-    """Run the TFX pipeline: ingest, validate, log lineage."""
+    """Run the TFX pipeline: ingest, validate, log lineage, train."""
 
 
 @pipeline.command()
@@ -25,8 +29,49 @@ def pipeline() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object for each run.")
 def run(config_file: str, runner: str | None, span: str | None, backfill: str | None, as_json: bool) -> None:
     """Run the pipeline that the YAML file CONFIG describes."""
-    from headwater.pipelines.config import PipelineConfig
     from headwater.pipelines.report import print_report
+
+    config = _load(config_file, runner, span, backfill)
+    click.echo(f"Running {config.name}; TFX logs to {config.log_path}", err=True)
+    with _logged(config.log_path):
+        from headwater.pipelines.launch import run_spans
+
+    reports = run_spans(config)
+    while True:
+        with _logged(config.log_path):
+            report = next(reports, None)
+        if report is None:
+            return
+        if as_json:
+            click.echo(json.dumps(report.to_dict()))
+        else:
+            print_report(report)
+        if report.stopped:
+            number = report.dataset.span
+            raise HeadwaterError(
+                f"Span {number} has anomalies. Mend the data, or accept it: "
+                f"headwater pipeline accept {config_file} --span {number}"
+            )
+
+
+@pipeline.command()
+@click.argument("config_file", metavar="CONFIG", type=click.Path(exists=True, dir_okay=False))
+@click.option("--span", metavar="SPAN", help="Span or date to accept, in place of the one validated last.")
+def accept(config_file: str, span: str | None) -> None:
+    """Accept a stopped span, and make it the baseline of the spans after it."""
+    config = _load(config_file, None, span, None)
+    wanted = None if span is None else config.ingest.span
+    if not isinstance(wanted, int | None):
+        raise UsageError(f"--span takes one number or date here, not {span}.")
+    with _logged(config.log_path):
+        from headwater.pipelines.acceptance import accept_span
+
+        number = accept_span(config, wanted)
+    click.echo(f"Accepted span {number}. Run the pipeline on it again for the steps that were held back.")
+
+
+def _load(config_file: str, runner: str | None, span: str | None, backfill: str | None) -> "PipelineConfig":
+    from headwater.pipelines.config import PipelineConfig
     from headwater.settings import read_yaml
 
     settings = read_yaml(config_file)
@@ -42,21 +87,7 @@ def run(config_file: str, runner: str | None, span: str | None, backfill: str | 
         config.log_path.touch()
     except OSError as error:
         raise UsageError(f"Cannot write the pipeline's log {config.log_path}: {error.strerror}") from error
-
-    click.echo(f"Running {config.name}; TFX logs to {config.log_path}", err=True)
-    with _logged(config.log_path):
-        from headwater.pipelines.launch import run_spans
-
-    reports = run_spans(config)
-    while True:
-        with _logged(config.log_path):
-            report = next(reports, None)
-        if report is None:
-            return
-        if as_json:
-            click.echo(json.dumps(report.to_dict()))
-        else:
-            print_report(report)
+    return config
 
 
 @contextmanager

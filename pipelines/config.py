@@ -7,7 +7,13 @@ from pydantic import Field, field_validator, model_validator
 
 from headwater import storage
 from headwater.config import IngestConfig
+from headwater.pipelines.training import TrainingConfig
 from headwater.settings import Location, Settings
+from headwater.validation_rules import ValidationRules
+
+
+class ValidationConfig(ValidationRules):
+    schema_file: Location | None = Field(default=None, alias="schema")
 
 
 class PipelineConfig(Settings):
@@ -16,6 +22,8 @@ class PipelineConfig(Settings):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=63)
     root: Location
     ingest: IngestConfig
+    validation: ValidationConfig = Field(default_factory=ValidationConfig)
+    training: TrainingConfig | None = None
     metadata: Path | None = None
     runner: Literal["beam", "local"] = "beam"
     cache: bool = True
@@ -39,11 +47,13 @@ class PipelineConfig(Settings):
         if ingest.output is not None:
             raise ValueError("a pipeline writes under its root, so leave output out")
         if ingest.payload == "proto":
-            raise ValueError("StatisticsGen cannot read opaque protos. Use ImportExampleGen on its own")
+            raise ValueError("Validation cannot read opaque protos. Use ImportExampleGen on its own")
         if ingest.context_columns:
             raise ValueError(
-                "StatisticsGen cannot read the lists that context_columns makes. Use an ExampleGen on its own"
+                "Validation cannot read the lists that context_columns makes. Use an ExampleGen on its own"
             )
+        if not ingest.statistics:
+            raise ValueError("a pipeline validates from the statistics, so leave them on")
         return ingest
 
     @model_validator(mode="after")
@@ -52,6 +62,8 @@ class PipelineConfig(Settings):
             raise ValueError("root must be a local path, or start with s3:// or gs://")
         if self.root_scheme and self.metadata is None:
             raise ValueError("With the root in an object store, set metadata to a local path for SQLite.")
+        if self.training and self.root_scheme == "s3":
+            raise ValueError("Transform and Trainer cannot open s3://. Use a local or gs:// root to train.")
         return self
 
     @property

@@ -12,20 +12,22 @@ from tfx.orchestration.metadata import Metadata
 from tfx.orchestration.pipeline import Pipeline
 
 import headwater
+from headwater.components.validation import ACCEPTED_BY
 from headwater.pipelines.report import Anomaly, RunReport, Step
 
 
 def read_run(pipeline: Pipeline, run_id: str) -> RunReport:
     """Describes one run of a pipeline from `build_pipeline`."""
-    steps, artifacts = [], {}
+    steps = []
+    artifacts: dict[str, Any] = {}
     with Metadata(pipeline.metadata_connection_config) as connection:
         store = connection.store
         run = store.get_context_by_type_and_name("pipeline_run", run_id)
         for execution in sorted(store.get_executions_by_context(run.id), key=lambda e: e.id):
             outputs = _outputs(store, execution.id)
-            if not outputs:  # A resolver.
+            if not outputs:  # A resolver, or a closed gate.
                 continue
-            artifacts.update(outputs)
+            artifacts = outputs | artifacts  # A later step may use a channel's name again.
             steps.append(
                 Step(
                     name=_node_name(store, execution.id),
@@ -36,7 +38,11 @@ def read_run(pipeline: Pipeline, run_id: str) -> RunReport:
     reused = any(step.cached for step in steps if "examples" in step.outputs)
     dataset = replace(headwater.open(artifacts["examples"].uri), reused=reused)
     anomalies = [found for split in dataset.rows for found in _anomalies(artifacts["anomalies"].uri, split)]
-    return RunReport(pipeline.pipeline_info.pipeline_name, run_id, dataset, steps, anomalies)
+    against, accepted_by = (
+        artifacts["verdict"].custom_properties[it].string_value for it in ("against", ACCEPTED_BY)
+    )
+    name = pipeline.pipeline_info.pipeline_name
+    return RunReport(name, run_id, dataset, steps, anomalies, against, accepted_by or None)
 
 
 def _node_name(store: Any, execution_id: int) -> str:

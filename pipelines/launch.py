@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 
 from apache_beam.options.pipeline_options import StandardOptions
@@ -13,35 +13,44 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable import runtime_parameter_utils
 
 from headwater.errors import HeadwaterError
-from headwater.pipelines.builder import build_pipeline
+from headwater.pipelines.builder import Extension, build_pipeline
 from headwater.pipelines.config import PipelineConfig
 from headwater.pipelines.history import read_run
 from headwater.pipelines.report import RunReport
 from headwater.resolve import resolve_backfill
+from headwater.validation_rules import SpanStoppedError
 
 _RUNNERS = {"beam": BeamDagRunner, "local": LocalDagRunner}
 
 
-def run_pipeline(config: PipelineConfig) -> RunReport:
-    """Builds the pipeline, runs it, and reports what ML Metadata recorded."""
-    pipeline = build_pipeline(config)
-    return read_run(pipeline, launch(pipeline, config.runner))
+def run_pipeline(config: PipelineConfig, extend: Extension | None = None) -> RunReport:
+    """Builds the pipeline, runs it, and reports what ML Metadata recorded, for a stopped span too."""
+    pipeline, run_id = build_pipeline(config, extend=extend), _new_run_id()
+    with suppress(SpanStoppedError):
+        launch(pipeline, config.runner, run_id)
+    return read_run(pipeline, run_id)
 
 
-def run_spans(config: PipelineConfig) -> Iterator[RunReport]:
-    """Runs the pipeline once, or for a backfill once for each span, lowest first."""
+def run_spans(config: PipelineConfig, extend: Extension | None = None) -> Iterator[RunReport]:
+    """Runs the pipeline once, or for a backfill once for each span, lowest first, until one is stopped."""
     if config.ingest.backfill is None:
-        yield run_pipeline(config)
+        yield run_pipeline(config, extend)
         return
     for span in [job.span for job in resolve_backfill(config.ingest)]:
         ingest = config.ingest.model_copy(update={"backfill": None, "span": span})
-        yield run_pipeline(config.model_copy(update={"ingest": ingest}))
+        yield (report := run_pipeline(config.model_copy(update={"ingest": ingest}), extend))
+        if report.stopped:
+            return
 
 
-def launch(pipeline: Pipeline, runner: str = "beam") -> str:
+def _new_run_id() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
+def launch(pipeline: Pipeline, runner: str = "beam", run_id: str | None = None) -> str:
     """Runs any TFX pipeline under the "beam" or the "local" runner, and returns the run's id."""
     # The runners keep the id they choose to themselves, and the latest run may be another process's.
-    run_id = f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
+    run_id = run_id or _new_run_id()
     compiled = compiler.Compiler().compile(pipeline)
     runtime_parameter_utils.substitute_runtime_parameter(
         compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}

@@ -9,6 +9,12 @@ from headwater import Dataset
 from headwater.summary import print_summary
 
 _MAX_PRINTED_INPUTS = 10
+_VERDICTS = {
+    "checks": "No anomalies.",
+    "warn": "Accepted in spite of the anomalies, because on_anomalies is warn.",
+    "user": "Accepted with `headwater pipeline accept`.",
+    None: "Stopped: no step after validation has run.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,12 @@ class RunReport:
     dataset: Dataset
     steps: list[Step]
     anomalies: list[Anomaly]
+    checked_against: str
+    accepted_by: str | None  # "checks", "warn" or "user".
+
+    @property
+    def stopped(self) -> bool:
+        return self.accepted_by is None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -41,6 +53,8 @@ class RunReport:
             "inputs": list(map(asdict, self.dataset.manifest.inputs)),
             "queries": [it.model_dump(mode="json") for it in self.dataset.manifest.queries],
             "anomalies": [asdict(anomaly) for anomaly in self.anomalies],
+            "checked_against": self.checked_against,
+            "accepted_by": self.accepted_by,
             "steps": [asdict(step) for step in self.steps],
         }
 
@@ -51,14 +65,11 @@ def print_report(report: RunReport) -> None:
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     print_summary(report.dataset)
 
-    console.print("\nValidation", style="bold")
+    console.print(f"\nValidation against {report.checked_against}", style="bold")
     for anomaly in report.anomalies:
         where = ", ".join(filter(None, (anomaly.split, anomaly.feature)))
         console.print(f"  {where}: {anomaly.description}", style="yellow")
-    if not report.anomalies:
-        console.print(
-            "  No anomalies against the schema inferred from this span's training split.", style="green"
-        )
+    console.print(f"  {_VERDICTS[report.accepted_by]}", style="red" if report.stopped else "green")
 
     console.print(f"\nLineage of {report.pipeline}, run {report.run_id}", style="bold")
     inputs = report.dataset.manifest.inputs

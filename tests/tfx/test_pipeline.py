@@ -22,7 +22,7 @@ from headwater.pipelines.report import print_report
 from headwater.settings import read_yaml
 
 REPOSITORY = Path(__file__).parents[2]
-STEPS = ["CsvExampleGen", "ColumnTypes", "StatisticsGen", "SchemaGen", "ExampleValidator", "LineageLogger"]
+STEPS = ["CsvExampleGen", "ColumnTypes", "SpanValidator", "LineageLogger", "SpanGate"]
 
 
 @pytest.fixture(autouse=True)
@@ -63,8 +63,8 @@ def test_default_run_logs_lineage_and_never_tries_prism(prism_attempts):
     assert {step.name: step.cached for step in report.steps} == dict.fromkeys(STEPS, False)
     assert (report.dataset.span, sum(report.dataset.rows.values())) == (2, 30)
     with metadata.Metadata(metadata.sqlite_metadata_connection_config(str(config.metadata_path))) as handle:
-        (lineage,) = handle.store.get_artifacts_by_type("DatasetLineage")
-    assert lineage.properties["dataset_id"].string_value == report.dataset.id
+        (lineage,) = handle.store.get_artifacts_by_type("headwater.DatasetLineage")
+    assert lineage.custom_properties["dataset_id"].string_value == report.dataset.id
     (source,) = json.loads(lineage.custom_properties["inputs"].string_value)
     assert source["uri"] == str(Path("configs/sample/span-2/rides.csv").absolute())
 
@@ -76,7 +76,8 @@ def test_default_run_logs_lineage_and_never_tries_prism(prism_attempts):
 def test_a_backfill_inherits_from_the_nearest_lower_span(write_csv):
     def run(*flags, **options):
         ingest = {"input": "data", "pattern": "s{SPAN}/*", "split": {"train": 1}, **options}
-        Path("p.yaml").write_text(json.dumps({"name": "p", "root": "p", "runner": "local", "ingest": ingest}))
+        settings = {"name": "p", "root": "p", "runner": "local", "validation": {"on_anomalies": "warn"}}
+        Path("p.yaml").write_text(json.dumps({**settings, "ingest": ingest}))
         results = map(json.loads, invoke("p.yaml", "--json", *flags).stdout.splitlines())
         return [(it["span"], it["features"][0]["kind"], it["reused"]) for it in results]
 
@@ -110,14 +111,14 @@ def test_input_and_root_in_an_object_store(server, request):
     assert os.environ["AWS_SECRET_ACCESS_KEY"].encode() not in Path("p/metadata.sqlite").read_bytes()
 
 
-def test_schema_gens_all_blank_column_passes_on_no_type(execute, tmp_path):
+def test_an_inferred_schemas_all_blank_column_passes_on_no_type(execute, tmp_path):
     Path("a.csv").write_text("fare,tip\n1.5,\n")
     ingest = {"input": "a.csv", "split": {"train": 1}}
     report = run_pipeline(
         PipelineConfig.parse({"name": "p", "root": "p", "runner": "local", "ingest": ingest})
     )
     schema = standard_artifacts.Schema()
-    (schema.uri,) = (step.outputs["schema"]["uri"] for step in report.steps if step.name == "SchemaGen")
+    (schema.uri,) = (step.outputs["schema"]["uri"] for step in report.steps if step.name == "SpanGate")
 
     Path("a.csv").write_text("fare,tip\n2,3\n")
     examples = execute(CsvExampleGen("a.csv"), tmp_path / "out", {"schema": [schema]})
@@ -134,8 +135,8 @@ def test_a_failed_resolver_does_not_pass_for_a_first_run(monkeypatch):
 
 
 def test_anomalies_name_the_split_and_feature(write_csv, capsys):
-    write_csv("train.csv", ["red", "green"])
-    write_csv("eval.csv", ["red", "mauve"])
+    write_csv("train.csv", ["red", "green"] * 100)
+    write_csv("eval.csv", ["red", "mauve"] * 100)
     ingest = {"input": "data", "input_split": {"train": "train.csv", "eval": "eval.csv"}}
     report = run_pipeline(
         PipelineConfig.parse({"name": "p", "root": "p", "runner": "local", "ingest": ingest})
@@ -144,7 +145,7 @@ def test_anomalies_name_the_split_and_feature(write_csv, capsys):
     (anomaly,) = report.anomalies
     assert (anomaly.split, anomaly.feature) == ("eval", "n")
     print_report(report)
-    assert "mauve" in capsys.readouterr().out
+    assert "Skew from the train split" in capsys.readouterr().out
 
 
 def test_command_prints_the_result_and_no_noise():
@@ -179,7 +180,7 @@ def test_bad_data_surfaces_as_the_engines_own_error(runner):
         ({"root": "gs://bucket/root"}, "local path"),
         ({"ingest": {"input": "data", "patern": "*"}}, "pattern"),
         ({"ingest": {"input": "data", "output": "out"}}, "leave output out"),
-        ({"ingest": {"input": "data", "context_columns": ["id"]}}, "StatisticsGen cannot read"),
+        ({"ingest": {"input": "data", "context_columns": ["id"]}}, "Validation cannot read"),
     ],
 )
 def test_config_mistakes(change, message):
@@ -205,11 +206,17 @@ def test_ingest_config_runs():
 
 
 def test_flights_config_runs_on_the_demos_layout():
+    shutil.copytree(REPOSITORY / "examples", "examples")
     config = PipelineConfig.parse(read_yaml("configs/flights.yaml"))
     months = runpy.run_path(str(REPOSITORY / "examples/demo.py"))["lay_out_flights"](
         Path(config.ingest.input)
     )
     assert (list(months), sum(months.values())) == (list(range(1, 13)), 336_776)
 
-    dataset = run_pipeline(config).dataset
+    report = run_pipeline(config)
+    dataset, outputs = report.dataset, {it.name: it.outputs for it in report.steps}
+    with metadata.Metadata(metadata.sqlite_metadata_connection_config(str(config.metadata_path))) as handle:
+        (link,) = handle.store.get_artifacts_by_id([outputs["ModelLineage"]["lineage"]["id"]])
+    assert link.custom_properties["dataset_id"].string_value == dataset.id
+    assert link.custom_properties["model_uri"].string_value == outputs["Trainer"]["model"]["uri"]
     assert (dataset.span, sum(dataset.rows.values())) == (12, months[12])

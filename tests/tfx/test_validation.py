@@ -1,0 +1,92 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from headwater.components import ColumnTypes
+from headwater.errors import HeadwaterError, UsageError
+from headwater.pipelines import PipelineConfig, accept_span, run_pipeline
+from headwater.pipelines.cli import pipeline
+
+SETTINGS = {"name": "p", "root": "p", "runner": "local", "ingest": {"input": "data", "pattern": "s{SPAN}/*"}}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(span, rows=900, colours=("red", "green"), mean=10, drop=None):
+    chance = random.Random(span)
+    columns = {
+        "id": range(span * rows, (span + 1) * rows),
+        "key": [f"k{span}-{it}" for it in range(rows)],
+        "colour": chance.choices(colours, k=rows),
+        "fare": [chance.gauss(mean, 2) for _ in range(rows - 1)] + [10.0**span],
+        "stars": chance.choices(range(1, 6), k=rows),
+    }
+    columns.pop(drop, None)
+    lines = [columns, *zip(*columns.values(), strict=True)]
+    Path(f"data/s{span}").mkdir(parents=True, exist_ok=True)
+    Path(f"data/s{span}/a.csv").write_text("".join(",".join(map(str, it)) + "\n" for it in lines))
+
+
+def run(**validation):
+    config = PipelineConfig.parse({**SETTINGS, "validation": validation})
+    report = run_pipeline(config, lambda data: [ColumnTypes(data.examples).with_id("Mine")])
+    steps = {it.name for it in report.steps}
+    assert "LineageLogger" in steps
+    assert ("Mine" in steps) != report.stopped
+    return report.accepted_by, {it.feature for it in report.anomalies}
+
+
+@pytest.mark.parametrize(
+    ("change", "feature"),
+    [
+        ({"drop": "stars"}, "stars"),
+        ({"colours": ["red", "green"] * 20 + ["mauve"]}, "colour"),
+        ({"mean": 14}, "fare"),
+    ],
+)
+def test_a_changed_span_is_stopped_until_accepted(change, feature):
+    write(1)
+    assert run() == ("checks", set())
+    write(2, **change)
+    assert run() == run() == (None, {feature})
+    assert accept_span(PipelineConfig.parse(SETTINGS)) == 2
+    assert run() == ("user", set())
+    write(3, **change)
+    assert run() == ("checks", set())
+
+
+def test_small_clean_spans_pass_and_exempt_columns_may_change():
+    for span in (1, 2):
+        write(span, rows=30)
+        assert run() == ("checks", set())
+    write(3, mean=50)
+    assert run(exempt="fare") == ("checks", set())
+
+
+def test_a_curated_schema_applies_from_the_first_run():
+    write(1)
+    Path("schema.pbtxt").write_text('feature { name: "stars" type: INT int_domain { max: 4 } }')
+    assert run(schema="schema.pbtxt", exempt=["id", "key", "colour", "fare"]) == (None, {"stars"})
+
+
+def test_the_commands_and_an_acceptance_that_covers_only_the_data_seen():
+    def invoke(*arguments):
+        return CliRunner().invoke(pipeline, [*arguments, "p.yaml"], catch_exceptions=False)
+
+    Path("p.yaml").write_text(json.dumps({**SETTINGS, "runner": "beam"}))
+    with pytest.raises(UsageError, match="Run it first"):
+        invoke("accept")
+    write(1)
+    write(2, mean=20)
+    with pytest.raises(HeadwaterError, match=r"accept p\.yaml --span 2") as raised:
+        invoke("run", "--backfill=all")
+    assert raised.value.exit_status == 1
+    assert "Accepted span 2" in invoke("accept", "--span=2").stdout
+    write(2, mean=30)
+    assert run() == (None, {"fare"})
