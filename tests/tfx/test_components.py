@@ -316,4 +316,5 @@ def test_lineage_file_lists_the_inputs_that_the_property_cannot(
     listed = json.loads(Path(record.uri, "lineage.json").read_text())["inputs"]
     assert [item["uri"] for item in listed] == list(map(str, paths))
     assert json.loads(record.get_string_custom_property("inputs")) == listed[:2]
-    assert (record.input_count, record.input_bytes) == (3, sum(path.stat().st_size for path in paths))
+    totals = tuple(map(record.get_int_custom_property, ("input_count", "input_bytes")))
+    assert totals == (3, sum(path.stat().st_size for path in paths))
