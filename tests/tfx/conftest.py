@@ -19,12 +19,12 @@ def taxi() -> str:
 
 @pytest.fixture(scope="session")
 def execute():
-    """Runs a component's executor with no driver, as Kubeflow does, and returns its one output."""
+    """Runs a component's executor with no driver, as Kubeflow does, and returns its first output."""
     import apache_beam as beam
     from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 
     def run(component, uri: Path, inputs=None, **properties):
-        ((key, channel),) = component.outputs.items()
+        key, channel = next(iter(component.outputs.items()))
         artifact = channel.type()
         artifact.uri = str(uri)
         context = BaseBeamExecutor.Context(
