@@ -37,11 +37,6 @@ def copy_file(source: str, target: str) -> None:
         shutil.copyfileobj(reader, writer, _COPY_STEP)
 
 
-def copy_folder(source: str, target: str) -> None:
-    for path in _below(source):
-        copy_file(storage.join(source, path), storage.join(target, path))
-
-
 class _Upload(io.BytesIO):
     def __init__(self, uri: str) -> None:
         super().__init__()
