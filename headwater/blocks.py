@@ -25,6 +25,9 @@ _CODEC = "lz4_raw"
 
 
 class Blocks(Protocol):
+    @property
+    def remote(self) -> bool: ...
+
     def read(self, key: int, start: int, stop: int) -> Data: ...
 
 
@@ -52,9 +55,23 @@ def make_run(
     return Run(counts, edges, compressed_share(framed), store.put(framed, edges))
 
 
+def compress_blocks(data: Data, edges: Numbers) -> tuple[bytes, Numbers]:
+    """The blocks back to back, each compressed by itself, and where each one starts."""
+    codec = pa.Codec(_CODEC)
+    blocks = [
+        codec.compress(data[start:stop]) if stop > start else b"" for start, stop in pairwise(edges.tolist())
+    ]
+    return b"".join(blocks), np.cumsum([0, *map(len, blocks)])
+
+
+def decompress_block(packed: bytes, size: int) -> Data:
+    return np.frombuffer(pa.decompress(packed, size, _CODEC), np.uint8)
+
+
 @dataclass(frozen=True)
 class _Held:
     data: Data
+    remote = False
 
     def read(self, key: int, start: int, stop: int) -> Data:
         return self.data[start:stop]
@@ -64,11 +81,12 @@ class _Held:
 class _Spilled:
     descriptor: int
     places: Numbers
+    remote = False
 
     def read(self, key: int, start: int, stop: int) -> Data:
         with reporting("read the spill file in", tempfile.gettempdir()):
             packed = os.pread(self.descriptor, self.places[key + 1] - self.places[key], self.places[key])
-        return np.frombuffer(pa.decompress(packed, stop - start, _CODEC), np.uint8)
+        return decompress_block(packed, stop - start)
 
 
 class LocalBlockStore:
@@ -83,19 +101,14 @@ class LocalBlockStore:
             if len(data) <= self._free:
                 self._free -= len(data)
                 return _Held(data)
-        codec = pa.Codec(_CODEC)
-        blocks = [
-            codec.compress(data[start:stop]) if stop > start else b""
-            for start, stop in pairwise(edges.tolist())
-        ]
-        places = np.cumsum([0, *map(len, blocks)])
+        packed, places = compress_blocks(data, edges)
         with reporting("spill to", f"{tempfile.gettempdir()} (TMPDIR chooses another folder)"):
             with self._lock:
                 if self._descriptor is None:
                     with tempfile.TemporaryFile(prefix="headwater-") as file:
                         self._descriptor = os.dup(file.fileno())
                 places, self._spilled = places + self._spilled, self._spilled + int(places[-1])
-            rest = memoryview(b"".join(blocks))
+            rest = memoryview(packed)
             while rest:
                 rest = rest[os.pwrite(self._descriptor, rest, places[-1] - len(rest)) :]
         return _Spilled(self._descriptor, places)

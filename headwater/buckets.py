@@ -10,10 +10,12 @@ from headwater.config import IngestConfig
 from headwater.errors import StorageError
 from headwater.kernels.chance import deal, permute
 from headwater.kernels.frames import HEADER, OVERHEAD, find_frames
+from headwater.parallel import ordered_map
 from headwater.plan import MAX_BUCKETS, MAX_WEIGHT, Unit, derive_seed
 from headwater.scratch import scratch
 
 MAX_BUCKET_BYTES = 3 * MAX_WEIGHT
+_REMOTE_READERS = 8
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Bucket:
         return self.seed is not None and self.size > MAX_BUCKET_BYTES and self.rows > 1
 
     def blocks(self) -> Iterator[tuple[Data, int]]:
-        return ((run.read(self.key), count) for run in self.runs if (count := int(run.counts[self.key])))
+        runs = [run for run in self.runs if run.counts[self.key]]
+        readers = _REMOTE_READERS if runs[0].blocks.remote else 1
+        return ordered_map(lambda run: (run.read(self.key), int(run.counts[self.key])), runs, readers)
 
     def load(self) -> tuple[Data, Numbers]:
         """The frames, in this thread's scratch buffer, and where each one starts, in their final order."""

@@ -50,15 +50,17 @@ def published_names(root: str) -> list[str]:
     return []
 
 
-def commit(root: str, name: str, write: Write) -> Dataset:
-    """Publishes the shards that `write` puts in a folder, unless another run gets there first.
+def attempt_folder(root: str, name: str) -> str:
+    """`name` is the expected one. The manifest decides, since a query's id is known only once it is read."""
+    is_renamed = not isinstance(storage.store_for(root), ObjectStore)
+    return storage.join(root, f"{'.staging' if is_renamed else name}-{uuid.uuid4().hex[:12]}")
 
-    `name` is the expected one. The manifest decides, since a query's id is known only once it is read.
-    """
+
+def commit(root: str, staged: str, write: Write) -> Dataset:
+    """Publishes the shards that `write` puts in an attempt's folder, unless another run gets there first."""
     store = storage.store_for(root)
     if isinstance(store, ObjectStore):
-        return _commit_by_pointer(store, root, name, write)
-    staged = storage.join(root, f".staging-{uuid.uuid4().hex}")
+        return _commit_by_pointer(store, root, staged, write)
     try:
         manifest = write(staged)
         name = name_of(manifest.span, manifest.id)
@@ -76,9 +78,8 @@ def commit(root: str, name: str, write: Write) -> Dataset:
         store.remove_folder(staged)
 
 
-def _commit_by_pointer(store: ObjectStore, root: str, name: str, write: Write) -> Dataset:
-    attempt = f"{name}-{uuid.uuid4().hex[:12]}"
-    folder, may_be_committed = storage.join(root, attempt), False
+def _commit_by_pointer(store: ObjectStore, root: str, folder: str, write: Write) -> Dataset:
+    attempt, may_be_committed = folder.rpartition("/")[2], False
     try:
         manifest = write(folder)
         name = name_of(manifest.span, manifest.id)

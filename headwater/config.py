@@ -11,6 +11,7 @@ from headwater.query_options import CONNECTION_OPTIONS, QueryOptions, service_of
 from headwater.ranges import span_range, to_span, value_ranges
 from headwater.settings import Location, Names, Size
 
+COLLECTION = "beam://collection"  # The input of a dataset that a PCollection fills.
 DEFAULT_SPLIT = {"train": 2, "eval": 1}
 MAX_HASH_BUCKETS = 100_000_000
 NULL_MARKERS = ["NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "Null", "None", "\\N"]
@@ -114,6 +115,7 @@ class IngestConfig(QueryOptions):
     statistics: bool = True
     workers: Positive | None = None
     memory: Size | None = None
+    beam_args: list[str] = Field([], exclude=True, repr=False)  # Never stored, since they may hold secrets.
 
     @field_validator("delimiter", "quote")
     @classmethod
@@ -188,6 +190,15 @@ class IngestConfig(QueryOptions):
     @property
     def service(self) -> str | None:
         return service_of(self.input)
+
+    @property
+    def is_known_by_rows(self) -> bool:
+        """Whether the dataset's id comes from its rows, for want of files to hash."""
+        return bool(self.service) or self.input == COLLECTION
+
+    @property
+    def uses_beam(self) -> bool:
+        return any(argument.partition("=")[0] == "--runner" for argument in self.beam_args)
 
     @property
     def passes_splits_through(self) -> bool:

@@ -79,13 +79,13 @@ class Job:
 
     def id_with(self, row_digests: Mapping[str, int]) -> str:
         """The dataset's id. A query's is known only from its rows, which also show their types."""
-        if not self.queries:
+        if not self.config.is_known_by_rows:
             return self.id
         return _digest([FORMAT_VERSION, self.config.identity(), self.spans, row_digests])
 
     @property
     def is_spanned(self) -> bool:
-        return self.config.span is not None if self.queries else is_spanned(self.config)
+        return self.config.span is not None if self.config.is_known_by_rows else is_spanned(self.config)
 
     @property
     def series(self) -> str:

@@ -1,17 +1,24 @@
-"""What a driver hands back, and the manifest that is made of it."""
+"""From the tally of all units to the manifest: the steps that both drivers take once for a job."""
 
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import partial
 from importlib import import_module
 
 from headwater import rejects
+from headwater.blocks import BlockStore
+from headwater.buckets import collect_buckets, divide
+from headwater.contexts import group
 from headwater.errors import DataError, UsageError, suggest
 from headwater.manifest import Feature, Input, Manifest, Shard
+from headwater.plan import Plan
 from headwater.resolve import Job
 from headwater.schema import Schema
+from headwater.shards import ShardPlan, plan_shards
 from headwater.tally import Tally
+from headwater.units import Mapper
 
 _LIBRARIES = ("headwater", "pyarrow", "numpy", "numba", "isal")
 
@@ -33,6 +40,15 @@ def settle(job: Job, tally: Tally, guess: Schema) -> Schema:
     if job.config.names_columns and not schema.kinds:
         raise UsageError("select and drop leave no column.")
     return schema
+
+
+def lay_out(plan: Plan, tally: Tally, blocks: BlockStore, mapper: Mapper) -> list[ShardPlan]:
+    config, shards = plan.source.config, []
+    for index, split in enumerate(config.split_names):
+        buckets = collect_buckets(config, plan.units, tally.runs, index)
+        finished = mapper(partial(group if config.context_columns else divide, store=blocks), buckets)
+        shards += plan_shards(config, split, [bucket for parts in finished for bucket in parts])
+    return shards
 
 
 def write_companions(job: Job, folder: str, schema: Schema, tally: Tally) -> None:
@@ -84,7 +100,7 @@ class Result:
             features=self.features,
             inputs=[
                 Input(it.uri, it.size, it.fingerprint, it.split, self.input_rows[it.uri, it.split])
-                for it in (() if job.queries else job.inputs)
+                for it in (() if config.is_known_by_rows else job.inputs)
             ],
             queries=list(job.answers),
             shards=self.shards,

@@ -6,6 +6,7 @@ from headwater import commit, storage
 from headwater.answers import answered
 from headwater.dataset import Dataset
 from headwater.errors import UsageError
+from headwater.extras import require
 from headwater.inheritance import with_earlier_types
 from headwater.manifest import FILE_NAME, Manifest
 from headwater.progress import Progress
@@ -13,12 +14,24 @@ from headwater.resolve import Job
 
 
 def _write_shards(job: Job, progress: Progress, folder: str) -> Manifest:
-    from headwater import threads  # Loads the kernels, which a reused run does not need.
-
+    """The drivers are imported late, since they load the kernels, which a reused run does not need."""
     if job.queries:
         progress.start("Querying", None)
-    with answered(job) as ready:
-        return threads.run(ready, folder, progress).manifest(ready)
+    if not job.config.uses_beam:
+        from headwater import threads
+
+        with answered(job) as ready:
+            return threads.run(ready, folder, progress).manifest(ready)
+
+    require("apache_beam", "beam")
+    from headwater.distributed import chain
+
+    scratch = chain.scratch_in(folder).uri
+    with answered(job, storage.join(scratch, "results")) as ready:
+        progress.start("Running on Beam", None)
+        manifest = chain.run(ready, folder)
+    storage.store_for(scratch).remove_folder(scratch)
+    return manifest
 
 
 def write_into(job: Job, uri: str) -> Dataset:
@@ -40,11 +53,14 @@ def write_into(job: Job, uri: str) -> Dataset:
 def look_up(job: Job, root: str) -> tuple[Job, Dataset | None]:
     """The job as it would run in an output root, and its dataset if that is there already."""
     job = with_earlier_types(job, root)
-    return job, None if job.queries else commit.find(root, commit.name_of(job.span, job.id), reused=True)
+    return job, None if job.config.is_known_by_rows else commit.find(
+        root, commit.name_of(job.span, job.id), reused=True
+    )
 
 
 def publish(job: Job, root: str, progress: Progress) -> Dataset:
     job, found = look_up(job, root)
-    return found or commit.commit(
-        root, commit.name_of(job.span, job.id), partial(_write_shards, job, progress)
-    )
+    if found:
+        return found
+    folder = commit.attempt_folder(root, commit.name_of(job.span, job.id))
+    return commit.commit(root, folder, partial(_write_shards, job, progress))

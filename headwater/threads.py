@@ -9,17 +9,14 @@ from typing import Any
 
 from headwater import storage
 from headwater.blocks import LocalBlockStore
-from headwater.buckets import collect_buckets, divide
-from headwater.contexts import group
 from headwater.manifest import Shard
 from headwater.parallel import ordered_map
 from headwater.plan import MAX_WEIGHT, Plan, Unit, make_plan
 from headwater.progress import Progress
 from headwater.resolve import Job
 from headwater.resources import default_memory, usable_cores
-from headwater.results import Result, settle, write_companions
+from headwater.results import Result, lay_out, settle, write_companions
 from headwater.schema import Schema, merge_into
-from headwater.shards import plan_shards
 from headwater.tally import Tally
 from headwater.units import Attempt, Outcome
 from headwater.writers import ShardWriter, writer_for
@@ -32,7 +29,7 @@ def run(job: Job, folder: str, progress: Progress) -> Result:
     memory = job.config.memory or default_memory()
     workers = max(1, min(job.config.workers or usable_cores(), memory // _WORKER_MEMORY))
     # While some threads wait for an object store, as many others encode.
-    is_remote = any(storage.store_for(file.uri).remote for file in job.inputs)
+    is_remote = any(storage.store_for(file.uri).remote for file in job.inputs) or job.format == "bigquery"
     readers = max(workers, min(2 * workers, memory // (2 * _WORKER_MEMORY))) if is_remote else workers
     plan = make_plan(job, readers)
     schema, settled, early_units = plan.guess, False, int(_EARLY_SHARE * len(plan.units))
@@ -102,13 +99,7 @@ def _write(
     workers: int,
     progress: Progress,
 ) -> Iterator[Shard]:
-    config, shards = plan.source.config, []
-    for index, split in enumerate(config.split_names):
-        buckets = collect_buckets(config, plan.units, tally.runs, index)
-        divided = ordered_map(
-            partial(group if config.context_columns else divide, store=blocks), buckets, workers
-        )
-        shards += plan_shards(config, split, [bucket for parts in divided for bucket in parts])
+    shards = lay_out(plan, tally, blocks, partial(ordered_map, workers=workers))
     members = [member for shard in shards for member in shard.members]
     progress.start("Writing", len(members))
     with closing(ordered_map(writer.prepare, members, workers)) as compressed:

@@ -114,7 +114,7 @@ class Attempt:
                 keys = keys * unit.buckets + deal_by_context(hashed, unit.buckets)
             else:
                 deal(seed, chunk.first_row + start, unit.buckets, keys)
-            if config.service:
+            if config.is_known_by_rows:
                 outcome.row_digest += digests_sum(written.data, edges)
             outcome.runs.append(make_run(written.data, edges[:-1], edges[1:], keys, key_count, self.blocks))
         if config.statistics:

@@ -49,7 +49,16 @@ def _json_or_text(text: str) -> Any:
     return text if isinstance(value, list | dict) else value
 
 
-@click.command()
+class _WithBeamArguments(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["beam_args"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@click.command(
+    cls=_WithBeamArguments, epilog="Arguments after -- go to Beam, such as: -- --runner=DirectRunner"
+)
 @click.argument("input", required=False)
 @click.argument("output", required=False)
 @option("--config", "config_file", metavar="FILE", help="A YAML file of options. Flags override it.")
@@ -136,6 +145,8 @@ def ingest(
     }
     if flags["parameters"]:
         options["parameters"] = {name: _json_or_text(it) for name, it in flags["parameters"].items()}
+    if context.meta["beam_args"]:
+        options["beam_args"] = context.meta["beam_args"]
     if "input" not in options:
         raise click.UsageError("Give INPUT and OUTPUT, or --config FILE.")
     config = IngestConfig.parse(options)

@@ -55,6 +55,10 @@ class Store(ABC):
     def remove_folder(self, uri: str) -> None:
         """Removes a folder with all that it holds, if it exists."""
 
+    def write_scratch(self, uri: str, data: bytes) -> None:
+        """Writes a file that need not survive a power cut."""
+        self.write(uri, data)
+
     def write(self, uri: str, data: bytes) -> None:
         with self.create(uri) as file:
             file.write(data)

@@ -104,7 +104,7 @@ class LocalStore(Store):
         return f"xxh128:{_pinned(entry, _hash, 0, entry.size)}"
 
     @contextmanager
-    def create(self, uri: str) -> Iterator[Writer]:
+    def create(self, uri: str, durable: bool = True) -> Iterator[Writer]:
         folder, name = os.path.split(uri)
         partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}")
         with reporting("write", uri):
@@ -113,11 +113,16 @@ class LocalStore(Store):
                 with open(partial, "wb") as file:
                     yield file
                     file.flush()
-                    os.fsync(file.fileno())
+                    if durable:
+                        os.fsync(file.fileno())
                 os.replace(partial, uri)
             finally:
                 with suppress(FileNotFoundError):
                     os.remove(partial)
+
+    def write_scratch(self, uri: str, data: bytes) -> None:
+        with self.create(uri, durable=False) as file:
+            file.write(data)
 
     def remove_folder(self, uri: str) -> None:
         with reporting("remove", uri), suppress(FileNotFoundError, NotADirectoryError):

@@ -33,7 +33,7 @@ def test_an_interrupted_run_leaves_nothing(place):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        commit.commit(place.output, "span-0-x", write)
+        commit.commit(place.output, commit.attempt_folder(place.output, "span-0-x"), write)
     assert place.written() == set()
 
 

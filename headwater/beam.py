@@ -1,0 +1,120 @@
+"""Transforms with which a Beam pipeline of your own writes a Headwater dataset.
+
+Each gives one element, the dataset's URI, once that is published.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from headwater import commit, storage
+from headwater.config import COLLECTION, IngestConfig
+from headwater.errors import DataError, UsageError
+from headwater.extras import require
+from headwater.manifest import Manifest
+from headwater.resolve import Job, resolve
+from headwater.run import look_up
+from headwater.sources.base import InputFile
+from headwater.tfmd import read_kinds
+
+beam = require("apache_beam", "beam")
+
+_BATCH_ROWS = 10_000
+
+
+def _published(works: Any, root: str, folder: str) -> Any:
+    from headwater.distributed.chain import Convert, scratch_in
+
+    def publish(manifest: Manifest) -> str:
+        storage.store_for(folder).remove_folder(scratch_in(folder).uri)
+        # A retry finds its own dataset, as the loser of a race finds the winner's.
+        return commit.commit(root, folder, lambda _: manifest).uri
+
+    return (
+        works
+        | "Convert" >> Convert(folder)
+        | "Checkpoint" >> beam.Reshuffle()
+        | "Publish" >> beam.Map(publish)
+    )
+
+
+class Ingest(beam.PTransform):  # type: ignore[name-defined]
+    """Starts a pipeline with `headwater.ingest(input, output, **options)`, for files.
+
+    The inputs are pinned when the transform is applied.
+    """
+
+    def __init__(self, input: str, output: str, **options: Any) -> None:
+        super().__init__()
+        self._config = IngestConfig.parse({"input": input, "output": output, **options})
+        if self._config.service:
+            raise UsageError("Ingest reads files. For a query, call headwater.ingest with beam_args.")
+
+    def expand(self, begin: Any) -> Any:
+        from headwater.distributed.chain import save_work
+
+        root = storage.normalize(self._config.output or "")
+        job, found = look_up(resolve(self._config), root)
+        if found:
+            return begin | beam.Create([found.uri])
+        folder = commit.attempt_folder(root, commit.name_of(job.span, job.id))
+        return _published(begin | beam.Create([save_work(job, folder)]), root, folder)
+
+
+class _SaveParts(beam.DoFn):  # type: ignore[name-defined]
+    def __init__(self, scratch: Any) -> None:
+        self._scratch = scratch
+
+    def process(self, batch: list[Any]) -> Iterator[str]:
+        rows = [item for item in batch if not isinstance(item, pa.Table | pa.RecordBatch)]
+        tables = [item for item in batch if isinstance(item, pa.Table | pa.RecordBatch)]
+        if rows:
+            rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
+            names = dict.fromkeys(name for row in rows for name in row)
+            tables.append(pa.table({name: [row.get(name) for row in rows] for name in names}))
+        for table in tables:
+            with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
+                writer.write(table)
+            yield self._scratch.write(sink.getvalue().to_pybytes(), ".arrow")
+
+
+class WriteDataset(beam.PTransform):  # type: ignore[name-defined]
+    """Writes a bounded PCollection of dicts, named tuples, Beam rows or Arrow tables under the root `output`.
+
+    As for a query, the id comes from the rows, whatever their order.
+    """
+
+    def __init__(self, output: str, **options: Any) -> None:
+        super().__init__()
+        self._config = IngestConfig.parse(
+            {"input": COLLECTION, "output": storage.normalize(output), **options}
+        )
+
+    def expand(self, rows: Any) -> Any:
+        from headwater.distributed.chain import save_work, scratch_in
+        from headwater.distributed.scratch import entry_at
+
+        config, root, span = self._config, self._config.output or "", self._config.span or 0
+        kinds = read_kinds(config.schema_file) if config.schema_file else {}
+        job, _ = look_up(Job(config, (span,), None, "arrow", (), (), kinds), root)
+        folder = commit.attempt_folder(root, commit.name_of(span, job.id))
+
+        def plan(parts: Iterable[str]) -> str:
+            inputs = tuple(InputFile(entry_at(uri), "part.arrow", None, "") for uri in sorted(parts))
+            if not inputs:
+                raise DataError("The collection has no elements, so there is nothing to write.")
+            return save_work(replace(job, inputs=inputs), folder)
+
+        def weight(item: Any) -> int:
+            return _BATCH_ROWS if isinstance(item, pa.Table | pa.RecordBatch) else 1
+
+        works = (
+            rows
+            | "Batch" >> beam.BatchElements(_BATCH_ROWS, _BATCH_ROWS, element_size_fn=weight)
+            | "SaveParts" >> beam.ParDo(_SaveParts(scratch_in(folder)))
+            | "ListParts" >> beam.combiners.ToList()
+            | "Plan" >> beam.Map(plan)
+        )
+        return _published(works, root, folder)
