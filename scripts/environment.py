@@ -55,7 +55,7 @@ def main() -> None:
     if args.kind == "tfx":
         name = f"tfx-{tfx_version()}"
         pythons = ("3.10",) if name == "tfx-1.16" else PYTHONS
-        wanted = ["--editable", ".[all]", "--group", "test", "--group", "demo"]
+        wanted = ["--editable", ".[all]", "--group", "test", "--group", "demo", "--group", "dask"]
     else:
         name, pythons = "latest", PYTHONS
         wanted = [

@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import warnings
 from importlib.metadata import entry_points
 
 import click
@@ -33,6 +34,8 @@ def headwater() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # An evicted pod cleans up as after Ctrl-C.
     gc.set_threshold(200_000)  # Collecting while the libraries load is slow, and finds nothing.
+    # Google's clients each announce the end of a Python version's support as they load.
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
     try:
         headwater(prog_name="headwater")
     except HeadwaterError as error:

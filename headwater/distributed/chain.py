@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -12,12 +13,14 @@ from headwater.distributed import steps
 from headwater.distributed.scratch import NAME, Scratch
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.manifest import Manifest
-from headwater.plan import make_plan
+from headwater.plan import MAX_WEIGHT, Plan, make_plan
 from headwater.resolve import Job
+from headwater.schema import Schema, merge_into
 from headwater.storage import Entry
 from headwater.storage.files import FetchedEntry
+from headwater.units import Attempt
 
-_PLANNERS = 8
+_PLANNERS, _MANY_UNITS = 8, 32
 _ERROR, _RESULT = "error", "result"
 
 
@@ -37,18 +40,29 @@ def save_work(job: Job, folder: str) -> str:
     job = replace(job, inputs=tuple(replace(file, entry=for_workers(file.entry)) for file in job.inputs))
     plan = make_plan(job, _PLANNERS)
     _ = job.id  # Worked out here, where a user's Reader class is known.
-    return scratch.save(steps.Work(job, plan, plan.guess, folder, scratch))
+    return scratch.save(steps.Work(job, plan, _better_guess(plan, scratch), folder, scratch))
+
+
+def _better_guess(plan: Plan, scratch: Scratch) -> Schema:
+    """Beam cannot start again early, so a column that the sample found blank is sought in two whole units."""
+    if None not in plan.guess.kinds.values() or len(plan.units) < _MANY_UNITS:
+        return plan.guess
+    attempt, findings = Attempt(plan.source, plan.guess, scratch, settled=False), dict(plan.guess.findings)
+    attempt.disproved.set()
+    for unit in (plan.units[0], plan.units[-1]):
+        if unit.weight <= 2 * MAX_WEIGHT:
+            merge_into(findings, attempt.process(unit).findings)
+    return Schema(findings, plan.guess.fixed)
 
 
 def _reporting(step: Callable[..., Iterator[Any]], folder: str) -> Callable[..., Iterator[Any]]:
-    """Leaves an error's own words for the launcher, since runners wrap them in their tracebacks."""
+    """Ends the chain and leaves the error for the launcher. A runner would retry it, and bury its words."""
 
     def run(*arguments: Any) -> Iterator[Any]:
         try:
             yield from step(*arguments)
         except HeadwaterError as error:
             scratch_in(folder).write(f"{error.exit_status}{error}".encode(errors="replace"), name=_ERROR)
-            raise
 
     return run
 
@@ -56,9 +70,9 @@ def _reporting(step: Callable[..., Iterator[Any]], folder: str) -> Callable[...,
 class Convert(beam.PTransform):
     """From a saved work's URI to the manifest of the shards that were written into `folder`."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, has_launcher: bool = False) -> None:
         super().__init__()
-        self._folder = folder
+        self._wrap = partial(_reporting, folder=folder) if has_launcher else lambda step: step
 
     def expand(self, works: Any) -> Any:
         def spread(label: str, tasks: Any, work: Any, gather: Any) -> Any:
@@ -67,7 +81,7 @@ class Convert(beam.PTransform):
                 | f"Spread{label}" >> beam.Reshuffle()
                 | label >> beam.Map(work).with_output_types(tuple[str, tuple[int, str]])
                 | f"Gather{label}" >> beam.GroupByKey()
-                | f"After{label}" >> beam.FlatMapTuple(_reporting(gather, self._folder))
+                | f"After{label}" >> beam.FlatMapTuple(self._wrap(gather))
             )
 
         tasks = spread(
@@ -82,10 +96,12 @@ def run(job: Job, folder: str) -> Manifest:
     standard = options.view_as(StandardOptions)
     if standard.runner.rpartition(".")[2].lower() in ("direct", "directrunner", "switchingdirectrunner"):
         standard.runner = "FnApiRunner"  # What DirectRunner comes to, once it has tried to download Prism.
+    elif standard.runner.lower() in ("dask", "daskrunner"):  # Beam knows it only by its full name.
+        standard.runner = "apache_beam.runners.dask.dask_runner.DaskRunner"
     work = save_work(job, folder)
     try:
         with beam.Pipeline(options=options) as pipeline:
-            manifests = pipeline | beam.Create([work]) | "Headwater" >> Convert(folder)
+            manifests = pipeline | beam.Create([work]) | "Headwater" >> Convert(folder, has_launcher=True)
             _ = manifests | "Report" >> beam.Map(lambda it: scratch.write(it.to_bytes(), name=_RESULT))
     except Exception as error:
         raise _failure(scratch, standard.runner, error) from error

@@ -1,0 +1,178 @@
+"""Every runner must write the bytes that the threads write."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from pathlib import Path
+
+import apache_beam as beam
+import pyarrow as pa
+import pytest
+from apache_beam.metrics import MetricsFilter
+from distributed import Client, LocalCluster
+from oracles import column, rows, write_files
+
+import headwater
+from headwater import storage
+from headwater.beam import Ingest, WriteDataset
+from headwater.distributed import steps
+
+IN_MEMORY = ["--runner=DirectRunner"]
+TWO_PROCESSES = [*IN_MEMORY, "--direct_running_mode=multi_processing", "--direct_num_workers=2"]
+OPTIONS = {"shards": 3}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """One file of many units, with quoted line breaks and a type that widens where no sample looks."""
+    lines = (f'{n},"a,b\nc,{n % 97},d",{1.5 if n == 111_111 else n % 7}\n' for n in range(150_000))
+    write_files(folder := tmp_path_factory.mktemp("source"), "n,text,late\n" + "".join(lines))
+    return folder
+
+
+def contents(dataset):
+    paths = [shard.path for shard in dataset.manifest.shards] + ["statistics/Split-train/FeatureStats.pb"]
+    listed = {
+        it.uri.removeprefix(f"{dataset.uri}/")
+        for it in storage.store_for(dataset.uri).list(f"{dataset.uri}/")
+    }
+    return dataset.id, listed, [storage.read_whole(f"{dataset.uri}/{path}") for path in paths]
+
+
+@pytest.fixture(scope="module")
+def expected(source, tmp_path_factory):
+    return contents(headwater.ingest(source, tmp_path_factory.mktemp("threads"), **OPTIONS))
+
+
+@pytest.fixture(params=["disk", "minio"])
+def output(request, tmp_path, minio):
+    return str(tmp_path / "out") if request.param == "disk" else f"{minio}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="module")
+def dask(minio):
+    addresses = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **addresses) as cluster:
+        yield (
+            [
+                "--runner=DaskRunner",
+                f"--dask_client_address={cluster.scheduler_address}",
+                "--dask_npartitions=4",
+            ],
+            cluster,
+        )
+
+
+@pytest.mark.parametrize("arguments", [IN_MEMORY, TWO_PROCESSES], ids=["in memory", "two processes"])
+def test_direct_runner(source, output, expected, arguments):
+    assert contents(headwater.ingest(source, output, beam_args=arguments, **OPTIONS)) == expected
+
+
+def test_dask_also_when_a_worker_is_killed(source, output, expected, dask):
+    arguments, cluster = dask
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        victim, _ = client.run(os.getpid).values()
+    killed, finished = threading.Event(), threading.Event()
+
+    def kill_midway():
+        while not finished.is_set():
+            if sum("/.work/" in it.uri for it in storage.store_for(output).list(f"{output}/")) > 6:
+                os.kill(victim, signal.SIGKILL)
+                return killed.set()
+            time.sleep(0.02)
+
+    threading.Thread(target=kill_midway, daemon=True).start()
+    try:
+        assert contents(headwater.ingest(source, output, beam_args=arguments, **OPTIONS)) == expected
+    finally:
+        finished.set()
+    assert killed.is_set()
+
+
+def test_duplicated_bundles_change_nothing(source, tmp_path, expected, monkeypatch):
+    monkeypatch.setattr(beam, "Reshuffle", lambda: beam.FlatMap(lambda task: [task, task]))
+    assert contents(headwater.ingest(source, tmp_path, beam_args=IN_MEMORY, **OPTIONS)) == expected
+
+
+def test_one_file_is_shared_and_prism_is_never_fetched(source, tmp_path, monkeypatch):
+    from apache_beam.runners.portability import prism_runner
+
+    monkeypatch.setattr(prism_runner.PrismRunner, "__init__", lambda *_: pytest.fail("Prism was tried"))
+    units, save = [], steps.Scratch.save
+    monkeypatch.setattr(
+        steps.Scratch,
+        "save",
+        lambda self, it, *more: units.append(type(it).__name__) or save(self, it, *more),
+    )
+    headwater.ingest(source, tmp_path, beam_args=IN_MEMORY, types={"late": "float"})
+    assert units.count("Outcome") > 4
+
+
+def test_the_command_reports_a_bad_row_and_publishes_nothing(tmp_path):
+    write_files(tmp_path, {"good.csv": "a,b\n1,2\n", "bad.csv": "a,b\n1,2\n3\n"})
+
+    def run(name):
+        command = [
+            sys.executable,
+            "-m",
+            "headwater",
+            "ingest",
+            tmp_path / name,
+            tmp_path / "out",
+            "--json",
+            "--",
+            *IN_MEMORY,
+        ]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    failed = run("bad.csv")
+    assert failed.returncode == 1 and "bad.csv, line 3" in failed.stderr and "Traceback" not in failed.stderr
+    assert not list(tmp_path.glob("out/*"))
+    assert "runner" not in Path(
+        json.loads(run("good.csv").stdout)["uri"], "manifest.json"
+    ).read_text().replace(str(tmp_path), "")
+
+
+def test_a_reader_from_a_notebook_runs_in_other_processes(convert):
+    class Words(headwater.Reader):
+        def read(self, file):
+            yield pa.table({"word": file.read().split()})
+
+    assert column(convert("a b", format=Words, beam_args=TWO_PROCESSES), "word") == [[b"a"], [b"b"]]
+
+
+@pytest.mark.parametrize(
+    "options", [{"context_columns": "k", "shuffle": True}, {"rejects": 1, "types": {"v": "int"}}]
+)
+def test_python_data_grouping_and_rejects(tmp_path, options):
+    data = {"k": ["a", "b", "a"], "v": ["1", "x", "3"]}
+    threads, on_beam = (
+        headwater.ingest(data, tmp_path / str(len(it)), beam_args=it, **options) for it in ([], IN_MEMORY)
+    )
+    assert contents(on_beam) == contents(threads)
+
+
+def test_ingest_in_a_pipeline_of_ones_own_counts_rows_and_bytes(source, tmp_path, expected):
+    pipeline = beam.Pipeline("FnApiRunner")
+    _ = pipeline | Ingest(source, tmp_path, **OPTIONS)
+    counters = pipeline.run().metrics().query(MetricsFilter().with_namespace("headwater"))["counters"]
+    (folder,) = tmp_path.iterdir()
+    assert contents(headwater.open(folder)) == expected
+    counts = {it.key.metric.name: it.result for it in counters}
+    assert (counts["rows_written"], counts["bytes_written"]) == (150_000, sum(map(len, expected[2][:-1])))
+
+
+def test_a_collection_becomes_a_dataset_whatever_its_order(tmp_path):
+    elements = [{"n": 1}, {"n": 2, "s": "x"}, pa.table({"n": [3.5]})]
+    for order in (elements, elements[::-1]):
+        with beam.Pipeline("FnApiRunner") as pipeline:
+            _ = pipeline | beam.Create(order) | WriteDataset(tmp_path)
+    (folder,) = tmp_path.iterdir()
+    found = sorted(rows(headwater.open(folder)), key=lambda row: row["n"])
+    assert found == [{"n": [1.0], "s": None}, {"n": [2.0], "s": [b"x"]}, {"n": [3.5], "s": None}]
