@@ -14,5 +14,5 @@ setup(
         *FOLDERS,
         *(f"{package}.{child}" for package, folder in FOLDERS.items() for child in find_packages(folder)),
     ],
-    package_data={"headwater": ["py.typed"]},
+    package_data={"headwater": ["py.typed"], "headwater.pipelines": ["*.yaml"]},
 )

@@ -76,6 +76,10 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
 
     @classmethod
     def _checked(cls, options: dict[str, Any], stand_ins: dict[str, str]) -> IngestConfig:
+        if "beam_args" in options:
+            raise UsageError(
+                f"{cls.__name__} takes Beam's arguments from with_beam_pipeline_args, or the pipeline's."
+            )
         if "input" in options or "output" in options:
             raise UsageError(
                 f"{cls.__name__} takes neither input nor output: "

@@ -34,10 +34,10 @@ class Executor(base_beam_executor.BaseBeamExecutor):
     ) -> None:
         properties = self._with_options(exec_properties)
         config = ingest_config(properties)
+        beam_args = list(getattr(self._context, "beam_pipeline_args", None) or [])
         if config.input == BIGQUERY:
-            project = beam_project(getattr(self._context, "beam_pipeline_args", None) or [])
-            config = ingest_config({**properties, "project": project})
-        source = resolve(config)
+            config = ingest_config({**properties, "project": beam_project(beam_args)})
+        source = resolve(config.model_copy(update={"beam_args": beam_args}))
         job = with_inherited_types(source, input_dict)
         expected = exec_properties.get(DATASET_ID)
         if expected and expected != job.id:
