@@ -1,6 +1,9 @@
 # Each target makes the environments it needs under $(VENV), from python3 alone.
 VENV ?= .venv
 PYTHON ?= python3
+# docker, podman or buildah.
+BUILDER ?= docker
+IMAGE ?= localhost/headwater
 
 UV := $(VENV)/uv/bin/uv
 TFX := $(VENV)/tfx
@@ -15,10 +18,10 @@ export NO_GCE_CHECK := true
 export AWS_EC2_METADATA_DISABLED := true
 export HEADWATER_TEST_SERVERS := $(abspath $(VENV)/servers)
 
-.PHONY: help demo test lint format benchmark environments servers clean
+.PHONY: help demo test lint format benchmark image image-demo environments servers clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-14s%s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s%s\n", $$1, $$2 }' Makefile
 
 demo: $(TFX)/.ready ## Run the TFX pipeline on a year of New York flights
 	@$(TFX)/bin/python examples/demo.py
@@ -39,6 +42,13 @@ format: $(LATEST)/.ready ## Apply ruff's fixes and formatting
 
 benchmark: $(TFX)/.ready servers ## Time Headwater and its peers; SUITES="headline" picks suites
 	@$(TFX)/bin/python -m benchmarks $(SUITES)
+
+image: ## Build the container image; takes BUILDER, IMAGE, BASE and BEAM_SDK
+	$(BUILDER) build --tag $(IMAGE) $(foreach name,BASE BEAM_SDK,$(if $($(name)),--build-arg $(name)=$($(name)))) .
+
+image-demo: ## Run the demo in the image that `make image` built
+	@scripts/in_image.sh $(BUILDER) $(IMAGE) 'id && python /opt/headwater/compile_kernels.py --check'
+	@scripts/in_image.sh $(BUILDER) $(IMAGE) 'NO_GCE_CHECK=true AWS_EC2_METADATA_DISABLED=true python examples/demo.py'
 
 environments: $(TFX)/.ready $(LATEST)/.ready ## Create or update both environments
 
