@@ -14,6 +14,9 @@ from headwater.query_options import service_of
 
 # What stock TFX assumes without an input_config.
 _DEFAULT_SPLIT, _DEFAULT_PATTERN = "single_split", "*"
+# The properties through which a compiled pipeline's runtime parameters arrive.
+RUN_SPAN, RUN_OUTPUT = "run_span", "run_output"
+LATEST = "latest"
 
 
 def ingest_config(properties: Mapping[str, Any]) -> IngestConfig:
@@ -35,6 +38,8 @@ def ingest_config(properties: Mapping[str, Any]) -> IngestConfig:
             f"{', '.join(twice)}: set both by keyword and by input_base, input_config, output_config, "
             "range_config or custom_config. Keep one of the two."
         )
+    if span := properties.get(RUN_SPAN):
+        stock["span"] = None if span == LATEST else span
     return IngestConfig.parse({**options, **stock})
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from typing import Any, ClassVar, TypeAlias
 
 from tfx import types
@@ -73,6 +74,18 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
             if config.service:
                 wanted_spans(config)
         super().__init__(spec=spec)
+
+    def _resolve_pip_dependencies(self, pipeline_root: str) -> None:
+        """Refuses Kubeflow's cache. Its runner has no hook, but calls this first, holding the pipeline."""
+        caller = sys._getframe(1)
+        is_kubeflow = caller.f_globals["__name__"].endswith(".kubeflow_v2_dag_runner")
+        if is_kubeflow and caller.f_locals["pipeline"].enable_cache:
+            raise UsageError(
+                f"The cache of Kubeflow and Vertex cannot see data, so {self.id} would miss new data. "
+                "Set enable_cache=False, or compile with headwater.pipelines.compile_pipeline, "
+                "which keeps the cache for the other steps."
+            )
+        super()._resolve_pip_dependencies(pipeline_root)
 
     @classmethod
     def _checked(cls, options: dict[str, Any], stand_ins: dict[str, str]) -> IngestConfig:

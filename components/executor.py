@@ -1,6 +1,7 @@
 """Runs the engine into the artifacts that TFX hands out."""
 
 import json
+import uuid
 from typing import Any
 
 from tfx import types
@@ -9,7 +10,7 @@ from tfx.dsl.io import fileio
 from tfx.types import artifact_utils
 
 from headwater import storage
-from headwater.components.arguments import ingest_config
+from headwater.components.arguments import RUN_OUTPUT, ingest_config
 from headwater.components.connections import BIGQUERY, beam_project
 from headwater.components.job import DATASET_ID, SCHEMA_ID, SOURCE_ID, schema_of, with_inherited_types
 from headwater.components.stock_formats import format_properties
@@ -47,6 +48,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 f"(dataset {expected} became {job.id}). Run the pipeline again."
             )
         examples = artifact_utils.get_single_instance(output_dict["examples"])
+        if output := exec_properties.get(RUN_OUTPUT):
+            examples.uri = storage.join(storage.normalize(output), f"span-{job.span}-{uuid.uuid4().hex}")
         try:
             dataset = write_into(job, examples.uri)
         except Exception:

@@ -6,16 +6,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from headwater.pipelines.acceptance import accept_span
     from headwater.pipelines.builder import AcceptedData, build_pipeline
+    from headwater.pipelines.compiler import compile_config, compile_pipeline
     from headwater.pipelines.config import PipelineConfig
     from headwater.pipelines.launch import run_pipeline, run_spans
 
-__all__ = ["AcceptedData", "PipelineConfig", "accept_span", "build_pipeline", "run_pipeline", "run_spans"]
+__all__ = [
+    "AcceptedData",
+    "PipelineConfig",
+    "accept_span",
+    "build_pipeline",
+    "compile_config",
+    "compile_pipeline",
+    "run_pipeline",
+    "run_spans",
+]
 
 _MODULES = {
     "AcceptedData": "builder",
     "accept_span": "acceptance",
     "PipelineConfig": "config",
     "build_pipeline": "builder",
+    "compile_config": "compiler",
+    "compile_pipeline": "compiler",
     "run_pipeline": "launch",
     "run_spans": "launch",
 }

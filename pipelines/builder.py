@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ml_metadata.proto import metadata_store_pb2
 from tfx.dsl.components.base.base_node import BaseNode
@@ -70,16 +71,21 @@ def build_pipeline(
     *,
     extend: Extension | None = None,
     for_vertex: bool = False,
+    ingest_beam_args: Sequence[str] = (),
+    trainer_job: dict[str, Any] | None = None,
 ) -> Pipeline:
     """Returns the pipeline. `metadata` names another ML Metadata store than the config's SQLite file.
 
     `extend` returns further components, which run only on an accepted span.
     Vertex runs no resolver of ours, so `for_vertex` takes the latest types and baseline instead.
+    `ingest_beam_args` are for the ingest step alone, and `trainer_job` has Trainer start a Vertex job.
     """
     ingest = config.ingest
     has_spans = ingest.span is not None if ingest.service else is_spanned(ingest)
     resolvers = [_earlier_types(config, for_vertex)] if ingest.inherit and has_spans else []
     example_gen = _example_gen(ingest, resolvers[0].outputs["types"] if resolvers else None)
+    if ingest_beam_args:
+        example_gen.with_beam_pipeline_args(list(ingest_beam_args))
     examples = example_gen.outputs["examples"]
 
     statistics = example_gen.outputs["statistics"]
@@ -91,7 +97,7 @@ def build_pipeline(
 
     schema, model, gated = gate.outputs["schema"], None, []
     if config.training:
-        gated = training_steps(config.training, examples, schema, package=for_vertex)
+        gated = training_steps(config.training, examples, schema, package=for_vertex, job=trainer_job)
         model = gated[-1].outputs["model"]
         gated.append(LineageLogger(examples, schema=schema, model=model).with_id("ModelLineage"))
     if extend:

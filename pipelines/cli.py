@@ -70,6 +70,86 @@ def accept(config_file: str, span: str | None) -> None:
     click.echo(f"Accepted span {number}. Run the pipeline on it again for the steps that were held back.")
 
 
+_TARGET = click.option(
+    "--target",
+    type=click.Choice(["vertex", "kubeflow"]),
+    default="vertex",
+    show_default=True,
+    help="The service.",
+)
+
+
+@pipeline.command("compile")
+@click.argument("config_file", metavar="CONFIG", type=click.Path(exists=True, dir_okay=False))
+@click.option(
+    "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A .yaml or .json file."
+)
+@_TARGET
+@click.option("--spec-version", type=click.Choice(["2.0", "2.1"]), default="2.1", show_default=True)
+@click.option("--image", help="The steps' image, in place of CONFIG's.")
+@click.option("--project", help="The Google Cloud project for `compute`, in place of CONFIG's.")
+@click.option("--region", help="The region for `compute`, in place of CONFIG's.")
+def compile_(config_file: str, output: Path, target: str, spec_version: str, **overrides: str | None) -> None:
+    """Write CONFIG's pipeline as a spec for Vertex or Kubeflow Pipelines."""
+    import yaml
+
+    from headwater.pipelines.config import PipelineConfig
+    from headwater.settings import read_yaml
+
+    # The cluster has its own metadata store, so this one is never opened.
+    settings = {"metadata": "unused", **read_yaml(config_file), **{k: v for k, v in overrides.items() if v}}
+    config = PipelineConfig.parse(settings)
+    if find_spec("tfx") is None or find_spec("kfp") is None:
+        raise UsageError("Compiling a pipeline needs TFX and KFP's schema: pip install 'headwater[tfx]'")
+    with _logged(output.with_name(f"{output.name}.log")):
+        from headwater.pipelines.compiler import compile_config
+
+        spec = compile_config(config, target=target, version=spec_version)
+        output.write_text(json.dumps(spec, indent=2) if output.suffix == ".json" else yaml.safe_dump(spec))
+    click.echo(f"Wrote {output}")
+    if target == "kubeflow":
+        click.echo(
+            "Kubeflow Pipelines cannot look up earlier runs, so no span inherits types or is checked for "
+            "drift. Set ingest.schema and validation.schema to hold every span to one schema.",
+            err=True,
+        )
+
+
+@pipeline.command()
+@click.argument("spec_file", metavar="SPEC", type=click.Path(exists=True, dir_okay=False))
+@_TARGET
+@click.option("--endpoint", metavar="URL", help="The API's address. Vertex's follows from the region.")
+@click.option("--project", help="Vertex: the project.")
+@click.option("--region", help="Vertex: the region.")
+@click.option("--service-account", help="Vertex: the account that the steps run as.")
+@click.option("--experiment-id", help="Kubeflow: the experiment, which also picks the namespace.")
+@click.option("--input", help="What to read, in place of SPEC's default.")
+@click.option("--span", help="A span, a date or `latest`, in place of SPEC's default.")
+@click.option("--output", help="The folder for the dataset, in place of SPEC's default.")
+def submit(
+    spec_file: str,
+    target: str,
+    endpoint: str | None,
+    project: str | None,
+    region: str | None,
+    service_account: str | None,
+    experiment_id: str | None,
+    **parameters: str | None,
+) -> None:
+    """Start a run of the compiled pipeline SPEC, and print the run's name."""
+    from headwater.pipelines import submission
+    from headwater.settings import read_yaml
+
+    spec = read_yaml(spec_file)
+    values = submission.parameter_values(spec, parameters)
+    if target == "kubeflow" and endpoint:
+        click.echo(submission.submit_to_kubeflow(spec, values, endpoint, experiment_id))
+    elif target == "vertex" and project and region:
+        click.echo(submission.submit_to_vertex(spec, values, project, region, endpoint, service_account))
+    else:
+        raise UsageError("Give --project and --region for Vertex, or --target kubeflow and --endpoint.")
+
+
 def _load(config_file: str, runner: str | None, span: str | None, backfill: str | None) -> "PipelineConfig":
     from headwater.pipelines.config import PipelineConfig
     from headwater.settings import read_yaml

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from headwater import storage
 from headwater.config import IngestConfig
+from headwater.pipelines.compute import ComputeConfig
 from headwater.pipelines.training import TrainingConfig
 from headwater.settings import Location, Settings
 from headwater.validation_rules import ValidationRules
@@ -14,6 +15,13 @@ from headwater.validation_rules import ValidationRules
 
 class ValidationConfig(ValidationRules):
     schema_file: Location | None = Field(default=None, alias="schema")
+
+
+class Resources(Settings):
+    """The limits of the ingest step's container."""
+
+    cpu: float | None = Field(default=None, gt=0)
+    memory_gb: float | None = Field(default=None, gt=0)
 
 
 class PipelineConfig(Settings):
@@ -28,6 +36,12 @@ class PipelineConfig(Settings):
     runner: Literal["beam", "local"] = "beam"
     cache: bool = True
     beam_pipeline_args: list[str] = Field(default_factory=list)
+    # Only a compiled pipeline uses these.
+    image: str | None = None
+    resources: Resources | None = None
+    compute: ComputeConfig | None = None
+    project: str | None = None
+    region: str | None = None
 
     @field_validator("root")
     @classmethod
@@ -65,6 +79,10 @@ class PipelineConfig(Settings):
         if self.training and self.root_scheme == "s3":
             raise ValueError("Transform and Trainer cannot open s3://. Use a local or gs:// root to train.")
         return self
+
+    @property
+    def step_image(self) -> str | None:
+        return self.image or (self.compute.image if self.compute else None)
 
     @property
     def root_scheme(self) -> str | None:

@@ -1,7 +1,7 @@
 """Stock Transform and Trainer steps, from a user's module file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, JsonValue
 
@@ -24,12 +24,17 @@ class TrainingConfig(Settings):
 
 
 def training_steps(
-    config: TrainingConfig, examples: "BaseChannel", schema: "BaseChannel", *, package: bool = False
+    config: TrainingConfig,
+    examples: "BaseChannel",
+    schema: "BaseChannel",
+    *,
+    package: bool = False,
+    job: dict[str, Any] | None = None,
 ) -> list["BaseComponent"]:
     """Returns Transform, if it is wanted, and then Trainer.
 
     They load the module file where it lies. For steps that run on other machines, `package` has TFX ship
-    it as a wheel, which they install with pip.
+    it as a wheel, which they install with pip. `job` describes a Vertex training job for Trainer to start.
     """
     from tfx.components import Trainer, Transform
     from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
@@ -46,8 +51,13 @@ def training_steps(
         transform = Transform(examples=examples, disable_statistics=True, **shared)
         examples, graph = transform.outputs["transformed_examples"], transform.outputs["transform_graph"]
         steps.append(transform)
+    trainer = Trainer
+    if job:
+        from tfx.extensions.google_cloud_ai_platform.trainer.component import Trainer as VertexTrainer
+
+        trainer, shared["custom_config"] = VertexTrainer, config.custom_config | job
     steps.append(
-        Trainer(
+        trainer(
             examples=examples,
             transform_graph=graph,
             train_args=TrainArgs(num_steps=config.train_steps),
