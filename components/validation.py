@@ -14,6 +14,7 @@ from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from headwater import storage
+from headwater.components.job import LABELS
 from headwater.errors import DataError, UsageError
 from headwater.validation_rules import SpanStoppedError, ValidationRules
 
@@ -179,7 +180,10 @@ def _curated(location: str) -> str:
 
 class SpanGateSpec(types.ComponentSpec):
     PARAMETERS: ClassVar[dict[str, Any]] = {}
-    INPUTS: ClassVar = {"verdict": ChannelParameter(type=SpanVerdict)}
+    INPUTS: ClassVar = {
+        "verdict": ChannelParameter(type=SpanVerdict),
+        "column_types": ChannelParameter(type=standard_artifacts.Schema, optional=True),
+    }
     OUTPUTS: ClassVar = {
         "accepted": ChannelParameter(type=AcceptedSpan),
         "schema": ChannelParameter(type=standard_artifacts.Schema),
@@ -192,7 +196,11 @@ class GateExecutor(base_executor.BaseExecutor):
         if not verdict.get_string_custom_property(ACCEPTED_BY):
             raise SpanStoppedError(f"Span {verdict.get_int_custom_property('span')} has anomalies.")
         schema = _read(verdict.uri, _SCHEMA)
-        _write(artifact_utils.get_single_uri(output_dict["schema"]), _SCHEMA, schema)
+        published = artifact_utils.get_single_instance(output_dict["schema"])
+        _write(published.uri, _SCHEMA, schema)
+        # On Vertex the next span inherits from the newest schema, which is this one.
+        for column_types in input_dict.get("column_types", ()):
+            published.set_string_custom_property(LABELS, column_types.get_string_custom_property(LABELS))
         accepted = artifact_utils.get_single_instance(output_dict["accepted"])
         _keep(accepted, _kept_files(verdict), schema)
         for name in (ACCEPTED_BY, "fingerprint"):
@@ -207,9 +215,11 @@ class SpanGate(base_component.BaseComponent):
     SPEC_CLASS = SpanGateSpec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(GateExecutor)
 
-    def __init__(self, verdict: types.BaseChannel) -> None:
+    def __init__(self, verdict: types.BaseChannel, column_types: types.BaseChannel | None = None) -> None:
         accepted, schema = types.Channel(type=AcceptedSpan), types.Channel(type=standard_artifacts.Schema)
-        super().__init__(spec=SpanGateSpec(verdict=verdict, accepted=accepted, schema=schema))
+        super().__init__(
+            spec=SpanGateSpec(verdict=verdict, column_types=column_types, accepted=accepted, schema=schema)
+        )
 
 
 class BaselineStrategy(resolver.ResolverStrategy):

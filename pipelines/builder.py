@@ -92,8 +92,8 @@ def build_pipeline(
     column_types = ColumnTypes(examples)
     baseline, validator = _validation(config, statistics, for_vertex)
     lineage = LineageLogger(examples, anomalies=validator.outputs["anomalies"])
-    gate = SpanGate(validator.outputs["verdict"])
-    gate.add_upstream_nodes([column_types, lineage])  # A closed gate ends the run.
+    gate = SpanGate(validator.outputs["verdict"], column_types.outputs["types"])
+    gate.add_upstream_node(lineage)  # A closed gate ends the run.
 
     schema, model, gated = gate.outputs["schema"], None, []
     if config.training:
