@@ -56,7 +56,8 @@ def assert_nothing_left(place):
 
 def assert_only_dataset(place, dataset):
     shards = {uri for split in dataset.rows for uri in dataset.files(split)}
-    assert {uri for uri in place.written() if "/Split-" in uri} == shards
+    statistics = {f"{dataset.uri}/statistics/Split-{split}/FeatureStats.pb" for split in dataset.rows}
+    assert {uri for uri in place.written() if "/Split-" in uri} == shards | statistics
     assert [uri for uri in place.written() if uri.endswith("/manifest.json")] == [
         f"{dataset.uri}/manifest.json"
     ]
