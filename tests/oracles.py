@@ -8,7 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.internal import api_implementation
 
+ORDER = "tfx" if api_implementation.Type() == "upb" else "bytewise"  # Of the installed protobuf.
 KINDS = ("bytes_list", "float_list", "int64_list")
 
 

@@ -7,10 +7,9 @@ from importlib.util import find_spec
 import numpy as np
 import pyarrow as pa
 import pytest
-from google.protobuf.internal import api_implementation
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import Example, column, hash_bucket, kinds, records, rows
+from oracles import ORDER, Example, column, hash_bucket, kinds, records, rows
 
 from headwater import DataError
 from headwater.buffers import Strings
@@ -20,7 +19,6 @@ from headwater.encode.table import survey, to_columns
 from headwater.kernels.sha256 import digests_modulo
 from headwater.schema import Schema
 
-ORDER = "tfx" if api_implementation.Type() == "upb" else "bytewise"
 BLOBS = st.binary(max_size=40) | st.integers(100, 20_000).map(lambda size: b"x" * size)
 SCALARS = {
     "int64_list": (pa.int64(), st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 200)),

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from oracles import records
+from oracles import ORDER, records
 
 TABLE = pa.table({"id": [0, None], "clicks": [[1.5, 2.5], None], "words": [[["a", "b"], []], []]})
 
@@ -16,7 +16,7 @@ def test_sequence_examples_equal_protobufs(convert):
     assert [list(step.float_list.value) for step in steps["clicks"]] == [[1.5], [2.5]]
     assert [list(step.bytes_list.value) for step in steps["words"]] == [[b"a", b"b"], []]
     assert not any(it.feature for it in second.feature_lists.feature_list.values())
-    assert records(convert(TABLE, payload="sequence_example", feature_order="bytewise"))[
+    assert records(convert(TABLE, payload="sequence_example", feature_order=ORDER))[
         0
     ] == first.SerializeToString(deterministic=True)
 
