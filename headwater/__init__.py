@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headwater.api import backfill, dry_run, ingest, open
+    from headwater.api import backfill, datasets, diff, dry_run, ingest, open, to_arrow, verify
     from headwater.dataset import Dataset
     from headwater.errors import DataError, HeadwaterError, UsageError
     from headwater.plugins import Reader
@@ -17,9 +17,13 @@ __all__ = [
     "Reader",
     "UsageError",
     "backfill",
+    "datasets",
+    "diff",
     "dry_run",
     "ingest",
     "open",
+    "to_arrow",
+    "verify",
 ]
 
 _HOMES = {
@@ -32,6 +36,10 @@ _HOMES = {
     "dry_run": "api",
     "ingest": "api",
     "open": "api",
+    "datasets": "api",
+    "diff": "api",
+    "to_arrow": "api",
+    "verify": "api",
 }
 
 

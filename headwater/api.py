@@ -9,6 +9,9 @@ from headwater import queries, storage
 from headwater.config import IngestConfig
 from headwater.dataset import Dataset
 from headwater.errors import DataError, UsageError
+from headwater.inspection.catalog import find_datasets
+from headwater.inspection.diff import compare
+from headwater.inspection.verify import find_faults
 from headwater.progress import progress_bar
 from headwater.python_data import as_location
 from headwater.resolve import resolve_backfill
@@ -73,3 +76,30 @@ def open(uri: Location) -> Dataset:
     if dataset := Dataset.find(folder):
         return dataset
     raise DataError(f"{folder} is not a dataset: it has no manifest.json. Give the uri that ingest returned.")
+
+
+def _opened(dataset: Dataset | Location) -> Dataset:
+    return dataset if isinstance(dataset, Dataset) else open(dataset)
+
+
+def datasets(root: Location) -> list[Dataset]:
+    """The datasets under an output root or a pipeline root, oldest span first."""
+    return find_datasets(storage.normalize(root))
+
+
+def verify(dataset: Dataset | Location, sources: bool = False) -> list[str]:
+    """What is wrong with the dataset's files and, with `sources`, which inputs have changed since."""
+    return find_faults(_opened(dataset), sources)
+
+
+def diff(old: Dataset | Location, new: Dataset | Location) -> dict[str, Any]:
+    """The inputs, options, rows and types that differ, and the features that moved most."""
+    return compare(_opened(old), _opened(new))
+
+
+def to_arrow(dataset: Dataset | Location, split: str | None = None, rows: int | None = None) -> Any:
+    """The first `rows` of one split, or of all splits in turn, as an Arrow table."""
+    from headwater.inspection.contents import read_table, with_scalars
+
+    opened = _opened(dataset)
+    return with_scalars(read_table(opened, split, rows), opened)

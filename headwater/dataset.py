@@ -55,8 +55,14 @@ class Dataset:
             raise DataError(f"{uri} is missing.")
         return DatasetFeatureStatisticsList.FromString(data)
 
+    def facts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("uri", "id", "span", "version", "rows")}
+
     def to_json(self) -> dict[str, Any]:
-        facts = {name: getattr(self, name) for name in ("uri", "id", "span", "version", "rows", "reused")}
-        return facts | self.manifest.model_dump(
-            mode="json", include={"features", "skipped", "notes", "rows_set_aside"}
+        return (
+            self.facts()
+            | {"reused": self.reused}
+            | self.manifest.model_dump(
+                mode="json", include={"features", "skipped", "notes", "rows_set_aside"}
+            )
         )

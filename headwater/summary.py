@@ -1,6 +1,7 @@
 """The closing summary of a dataset, for people."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from rich.console import Console
@@ -65,13 +66,17 @@ def print_preview(facts: dict[str, Any]) -> None:
         lines.append(f"  {file['uri']}  {file['size']:,}" + (f"  ({file['split']})" if file["split"] else ""))
     lines += [f"  skipped: {uri}" for uri in facts["skipped"]]
     lines += [f"  Already published, and would be reused: {facts['uri']}"] * facts["reused"]
-    Console(highlight=False).print(*map(plain, lines), sep="\n", soft_wrap=True)
+    print_lines(lines)
 
 
-def print_summary(dataset: Dataset) -> None:
+def print_lines(lines: Iterable[str]) -> None:
+    print(*(plain(line).plain for line in lines), sep="\n")
+
+
+def print_summary(dataset: Dataset, verb: str | None = None) -> None:
     console, manifest = Console(highlight=False), dataset.manifest
     version = "" if dataset.version is None else f", version {dataset.version}"
-    verb = "Reused" if dataset.reused else "Wrote"
+    verb = verb or ("Reused" if dataset.reused else "Wrote")
     console.print(f"[bold green]{verb}[/] dataset {dataset.id} (span {dataset.span}{version})\n")
 
     splits = _table("Split", "Rows", "Shards", "MB", numbers=3)

@@ -80,24 +80,19 @@ class _ParquetWriter(ShardWriter):
     """TFX's Parquet payload, in which every feature is a list column."""
 
     def __init__(self, kinds: Mapping[str, Kind | None]) -> None:
-        types = {"int64": pa.int64(), "float": pa.float32()}
-        self._schema = pa.schema(
-            (name, pa.list_(types.get(kind or "", pa.binary()))) for name, kind in kinds.items()
-        )
+        from headwater.decode import list_schema
+
+        self._schema = list_schema(kinds)
 
     def prepare(self, member: Member) -> pa.Table:
-        from headwater.decode import decode_examples
+        from headwater.decode import conformed, decode_examples
         from headwater.decode.index import Payloads
 
         data, starts = member.load()
         sizes = data[starts[:, None] + np.arange(8)].view("<i8")[:, 0]
-        table = decode_examples(Payloads(data, starts + HEADER, starts + HEADER + sizes))
-        known = {name for name in table.schema.names if not pa.types.is_null(table[name].type)}
-        columns = [
-            table[it.name].cast(it.type) if it.name in known else pa.nulls(len(starts), it.type)
-            for it in self._schema
-        ]
-        return pa.Table.from_arrays(columns, schema=self._schema)
+        return conformed(
+            decode_examples(Payloads(data, starts + HEADER, starts + HEADER + sizes)), self._schema
+        )
 
     def _write(self, file: _Summed, members: Iterable[pa.Table]) -> None:
         import pyarrow.parquet as pq

@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 import click
 
 from headwater import __version__
+from headwater.cli.datasets import COMMANDS
 from headwater.cli.ingest import ingest
 from headwater.errors import HeadwaterError
 
@@ -25,7 +26,9 @@ class _Commands(click.Group):
         return next((point.load() for point in entry_points(group="headwater.commands", name=cmd_name)), None)
 
 
-@click.group(cls=_Commands, commands=[ingest], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[ingest, *COMMANDS], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="headwater")
 def headwater() -> None:
     """Turn files and queries into split TFRecord Examples: fast, exact and traceable."""

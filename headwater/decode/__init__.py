@@ -1,5 +1,6 @@
 """From serialized Examples back to Arrow."""
 
 from headwater.decode.examples import decode_examples
+from headwater.decode.schemas import conformed, list_schema
 
-__all__ = ["decode_examples"]
+__all__ = ["conformed", "decode_examples", "list_schema"]

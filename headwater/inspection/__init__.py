@@ -1,0 +1,1 @@
+"""Questions about published datasets: which exist, whether they are whole, and what changed."""

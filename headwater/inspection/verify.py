@@ -1,0 +1,50 @@
+"""Checks a dataset's files, and if asked its sources, against its manifest."""
+
+from functools import partial
+
+import xxhash
+
+from headwater import rejects, storage
+from headwater.dataset import Dataset
+from headwater.manifest import Input, Shard, statistics_path
+from headwater.parallel import ordered_map
+from headwater.storage import Entry
+
+_READ_BYTES, _WORKERS = 8 << 20, 4
+
+
+def find_faults(dataset: Dataset, sources: bool) -> list[str]:
+    manifest, prefix = dataset.manifest, storage.join(dataset.uri, "")
+    entries = {entry.uri.removeprefix(prefix): entry for entry in storage.store_for(prefix).list(prefix)}
+    faults = list(ordered_map(partial(_check_shard, entries), manifest.shards, _WORKERS))
+    # TFX reads whatever lies in a split's folder.
+    extra = {path for path in entries if path.startswith("Split-")} - {it.path for it in manifest.shards}
+    faults += [f"{path} is not in the manifest" for path in sorted(extra) if not path.endswith("/")]
+    companions = [statistics_path(split) for split in manifest.rows if manifest.statistics]
+    companions += [rejects.FILE_NAME] * bool(manifest.rows_set_aside)
+    faults += [f"{path} is missing" for path in companions if path not in entries]
+    if sources and not manifest.inputs:
+        faults.append("its sources cannot be checked, since it was not made from files")
+    elif sources:
+        faults += ordered_map(_check_source, manifest.inputs, _WORKERS)
+    return list(filter(None, faults))
+
+
+def _check_shard(entries: dict[str, Entry], shard: Shard) -> str | None:
+    if (entry := entries.get(shard.path)) is None:
+        return f"{shard.path} is missing"
+    if entry.size != shard.size:
+        return f"{shard.path} has {entry.size:,} bytes, and should have {shard.size:,}"
+    digest, file = xxhash.xxh3_128(), storage.open_entry(entry)
+    while data := file.read(_READ_BYTES):
+        digest.update(data)
+    return None if f"xxh128:{digest.hexdigest()}" == shard.checksum else f"{shard.path} has another checksum"
+
+
+def _check_source(source: Input) -> str | None:
+    store = storage.store_for(source.uri)
+    if source.fingerprint.startswith("folder:") or source.uri.startswith("memory://"):
+        return f"the source {source.uri} cannot be checked, since it is not one file"
+    if (entry := store.stat(source.uri)) is None:
+        return f"the source {source.uri} is gone"
+    return None if store.fingerprint(entry) == source.fingerprint else f"the source {source.uri} has changed"
