@@ -12,8 +12,9 @@ from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
 import headwater
+from headwater import storage
+from headwater.inspection.lineage import RECORD_NAME, RECORD_VERSION
 
-LINEAGE_FILE = "lineage.json"
 # A property is one database cell, so it holds only this many inputs. The file holds them all.
 MAX_LISTED_INPUTS = 1000
 
@@ -58,9 +59,11 @@ class Executor(base_executor.BaseExecutor):
         }
         lineage = artifact_utils.get_single_instance(output_dict["lineage"])
         fileio.makedirs(lineage.uri)
-        with fileio.open(posixpath.join(lineage.uri, LINEAGE_FILE), "w") as file:
+        with fileio.open(posixpath.join(lineage.uri, RECORD_NAME), "w") as file:
+            sources = {"rows": dataset.rows, "inputs": inputs, "queries": queries}
+            models = [storage.normalize(model.uri) for model in input_dict.get("model", [])]
             file.write(
-                json.dumps({**facts, "rows": dataset.rows, "inputs": inputs, "queries": queries}, indent=2)
+                json.dumps({"format_version": RECORD_VERSION, **facts, **sources, "models": models}, indent=2)
             )
 
         for name, value in facts.items():

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headwater.api import backfill, datasets, diff, dry_run, ingest, open, to_arrow, verify
+    from headwater.api import backfill, datasets, diff, dry_run, ingest, lineage, open, to_arrow, verify
     from headwater.dataset import Dataset
     from headwater.errors import DataError, HeadwaterError, UsageError
     from headwater.plugins import Reader
@@ -21,6 +21,7 @@ __all__ = [
     "diff",
     "dry_run",
     "ingest",
+    "lineage",
     "open",
     "to_arrow",
     "verify",
@@ -35,6 +36,7 @@ _HOMES = {
     "backfill": "api",
     "dry_run": "api",
     "ingest": "api",
+    "lineage": "api",
     "open": "api",
     "datasets": "api",
     "diff": "api",

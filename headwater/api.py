@@ -11,6 +11,7 @@ from headwater.dataset import Dataset
 from headwater.errors import DataError, UsageError
 from headwater.inspection.catalog import find_datasets
 from headwater.inspection.diff import compare
+from headwater.inspection.lineage import trace
 from headwater.inspection.verify import find_faults
 from headwater.progress import progress_bar
 from headwater.python_data import as_location
@@ -95,6 +96,11 @@ def verify(dataset: Dataset | Location, sources: bool = False) -> list[str]:
 def diff(old: Dataset | Location, new: Dataset | Location) -> dict[str, Any]:
     """The inputs, options, rows and types that differ, and the features that moved most."""
     return compare(_opened(old), _opened(new))
+
+
+def lineage(target: Location, root: Location) -> dict[str, Any]:
+    """What went into a model or a dataset, and what a file or a table reached, as `root` records it."""
+    return trace(os.fspath(target), storage.normalize(root))
 
 
 def to_arrow(dataset: Dataset | Location, split: str | None = None, rows: int | None = None) -> Any:

@@ -108,4 +108,20 @@ def diff(old: str, new: str, as_json: bool) -> None:
     _say(*lines or ["No difference in inputs, options, rows, types or statistics."])
 
 
-COMMANDS = [list_datasets, show, head, verify, diff]
+@click.command()
+@click.argument("target")
+@click.option("--root", required=True, help="An output root or a pipeline root.")
+@click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
+@_json
+def lineage(target: str, root: str, mermaid: bool, as_json: bool) -> None:
+    """Trace a model or a dataset to its sources, or a file or a table to all that it reached."""
+    from headwater.inspection.lineage import as_mermaid, as_tree
+
+    found = headwater.lineage(target, root)
+    if as_json:
+        click.echo(json.dumps(found))
+    else:
+        _say(*(as_mermaid if mermaid else as_tree)(found))
+
+
+COMMANDS = [list_datasets, show, head, verify, diff, lineage]

@@ -14,6 +14,7 @@ from tfx.orchestration import metadata
 from tfx.types import standard_artifacts
 
 from headwater import Dataset, storage
+from headwater.api import lineage
 from headwater.components import CsvExampleGen
 from headwater.errors import DataError, HeadwaterError, StorageError, UsageError
 from headwater.pipelines import PipelineConfig, build_pipeline, run_pipeline, run_spans
@@ -219,4 +220,9 @@ def test_flights_config_runs_on_the_demos_layout():
         (link,) = handle.store.get_artifacts_by_id([outputs["ModelLineage"]["lineage"]["id"]])
     assert link.custom_properties["dataset_id"].string_value == dataset.id
     assert link.custom_properties["model_uri"].string_value == outputs["Trainer"]["model"]["uri"]
+    (model,) = lineage(outputs["Trainer"]["model"]["uri"], config.root)["nodes"]
+    (source,) = model["upstream"][0]["upstream"]
+    assert source["name"].endswith("month-12/flights.csv")
+    (file,) = lineage(source["name"], config.root)["nodes"]
+    assert [it["name"] for it in file["downstream"][0]["downstream"]] == [model["name"]]
     assert (dataset.span, sum(dataset.rows.values())) == (12, months[12])
