@@ -97,7 +97,7 @@ class WriteDataset(beam.PTransform):  # type: ignore[name-defined]
         from headwater.distributed.scratch import entry_at
 
         config, root, span = self._config, self._config.output or "", self._config.span or 0
-        kinds = read_kinds(config.schema_file) if config.schema_file else {}
+        kinds = read_kinds(config.schema_file)
         job, _ = look_up(Job(config, (span,), None, "arrow", (), (), kinds), root)
         folder = commit.attempt_folder(root, commit.name_of(span, job.id))
 

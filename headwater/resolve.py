@@ -109,7 +109,7 @@ def resolve_backfill(config: IngestConfig) -> Iterator[Job]:
     """One job for each span that the config asks for, in order, from one listing."""
     output = config.output and storage.normalize(config.output)
     if config.service:
-        kinds = read_kinds(config.schema_file) if config.schema_file else {}
+        kinds = read_kinds(config.schema_file)
         for span in wanted_spans(config):
             one = config.model_copy(
                 update={"output": output} | ({"span": span, "backfill": None} if config.backfill else {})
@@ -139,7 +139,7 @@ def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
     format_name, inputs = _inputs(config, listing, chosen)
     taken = {found.match[:2] for found in chosen}
     skipped = sorted({entry.uri for match, entry in listing.skipped if match[:2] in taken})
-    schema_kinds = read_kinds(config.schema_file) if config.schema_file else {}
+    schema_kinds = read_kinds(config.schema_file)
     return Job(
         config, tuple(window), chosen[-1].match.version, format_name, inputs, tuple(skipped), schema_kinds
     )

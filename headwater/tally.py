@@ -8,7 +8,7 @@ from headwater import rejects
 from headwater.blocks import Run
 from headwater.errors import DataError
 from headwater.plan import Unit
-from headwater.schema import Findings, merge_into
+from headwater.schema import Findings, Schema, merge_into
 from headwater.sources.base import InputFile, Reading, RowError
 from headwater.statistics.summary import Statistics, merge_statistics
 from headwater.units import Outcome
@@ -60,6 +60,10 @@ class Tally:
         merge_statistics(self.statistics, outcome.statistics)
         self.row_digests[first.file.split or ""] += outcome.row_digest
         self.encoded &= outcome.encoded
+
+    def confirms(self, guess: Schema, settled: Schema) -> bool:
+        """Whether the records that were made under `guess` are the final ones."""
+        return self.encoded and settled.kinds == guess.kinds
 
     def _set_aside(self, bad_rows: list[tuple[RowError, str]], measure: str) -> None:
         for error, text in sorted(bad_rows, key=lambda it: it[0].position):

@@ -5,8 +5,10 @@ from headwater.errors import UsageError
 from headwater.manifest import Kind
 
 
-def read_kinds(uri: str) -> dict[str, Kind]:
+def read_kinds(uri: str | None) -> dict[str, Kind]:
     """From a schema.pbtxt, or a folder that holds one. Features that never had a value are left out."""
+    if not uri:
+        return {}
     from google.protobuf import text_format
     from tensorflow_metadata.proto.v0 import schema_pb2
 

@@ -44,7 +44,7 @@ def run(job: Job, folder: str, progress: Progress) -> Result:
                 schema = Schema(tally.findings, schema.fixed)
                 continue
             guess, schema, settled, early_units = schema, settle(job, tally, schema), True, 0
-            if tally.encoded and schema.kinds == guess.kinds:
+            if tally.confirms(guess, schema):
                 shards = list(
                     _write(
                         writer_for(job.config, schema.kinds), plan, tally, blocks, folder, workers, progress

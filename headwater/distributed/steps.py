@@ -75,7 +75,7 @@ def check_guess(uri: str, results: Iterable[tuple[int, str]]) -> Iterator[Task]:
     work: Work = load_shared(uri)
     tally = _tally(work, results)
     schema = settle(work.job, tally, work.schema)
-    if tally.encoded and schema.kinds == work.schema.kinds:
+    if tally.confirms(work.schema, schema):
         yield Task(uri, -1, work.scratch.save(tally))
     else:
         yield from units_of(work.scratch.save(replace(work, schema=schema, settled=True)))

@@ -2,6 +2,7 @@
 
 from headwater.kernels.jit import Bytes, Ints, IntTable, OutBytes, OutInts, OutIntTable, inline, kernel
 from headwater.kernels.machine import copy, load8, load32, load64, shift_right, store8
+from headwater.kernels.wire import read_varint
 
 # A step's columns. SIZE is a fixed width (or -1), or the number of symbols or branches. DETAIL is a decimal's
 # width in Arrow, an array's first step, or where in `branches` a union's first steps are.
@@ -16,17 +17,8 @@ FINE, DAMAGED, TOO_LARGE = range(3)
 @inline
 def _long(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """A zigzag integer and the place after it, which is past `end` if there is no such integer."""
-    bits = shift = 0
-    while at < end:
-        byte = load8(data, at)
-        at += 1
-        if shift == 63 and byte > 1:
-            break
-        bits |= (byte & 127) << shift
-        if byte < 128:
-            return shift_right(bits, 1) ^ -(bits & 1), at
-        shift += 7
-    return 0, end + 1
+    bits, at = read_varint(data, at, end)
+    return shift_right(bits, 1) ^ -(bits & 1), at
 
 
 @inline
