@@ -13,6 +13,7 @@ from headwater.options.config import IngestConfig
 from headwater.options.declaration import SplitName
 from headwater.sources.folders import FolderEntry, InputFolder
 from headwater.storage import documents
+from headwater.storage.base import settled
 
 FILE_NAME = "export.json"
 SUFFIXES = {"npy": "", "hdf5": ".h5", "zarr": ".zarr", "lmdb": ".lmdb", "parquet": ".parquet"}
@@ -61,12 +62,13 @@ class Export(BaseModel):
 
 def is_export(folder: str) -> bool:
     """A user's own data may be called export.json too, so the file's start decides."""
+    uri = storage.join(folder, FILE_NAME)
 
     def start() -> bytes:
-        entry = storage.store_for(folder).stat(storage.join(folder, FILE_NAME))
+        entry = storage.store_for(folder).stat(uri)
         return b"" if entry is None else storage.open_entry(entry).read(200)
 
-    head = documents.settled(start)
+    head = settled(uri, start)
     return b'"format_version"' in head and b'"layout"' in head
 
 

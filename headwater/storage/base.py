@@ -1,12 +1,16 @@
 """What every store offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from headwater.errors import DataError, StorageError
+
+T = TypeVar("T")
+
+_REREADS = 20
 
 
 @dataclass(slots=True, unsafe_hash=True)  # Never changed; freezing would triple the cost of making one.
@@ -22,13 +26,18 @@ class Writer(Protocol):
     def write(self, data: bytes, /) -> object: ...
 
 
-REREADS = 20  # Of a small file that several runs may replace, one after another.
-
-
 class InputChangedError(DataError):
     @classmethod
     def of(cls, entry: Entry) -> "InputChangedError":
         return cls(f"{entry.uri} was changed or removed during the run. Run again once it is complete.")
+
+
+def settled(uri: str, read_once: Callable[[], T]) -> T:
+    """Reads a small file, and again for as long as other runs replace or remove it."""
+    for _ in range(_REREADS):
+        with suppress(InputChangedError):
+            return read_once()
+    raise StorageError(f"Cannot read {uri}: it keeps changing. Run again.")
 
 
 class AccessDeniedError(StorageError):

@@ -1,15 +1,11 @@
 """The small, versioned JSON files that lie around datasets. docs/reference/stored-formats.md lists them."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from headwater import storage
 from headwater.errors import DataError
-from headwater.storage.base import REREADS, InputChangedError
-
-T = TypeVar("T")
+from headwater.storage.base import settled
 
 _VERSION = 1
 
@@ -23,17 +19,9 @@ def write(uri: str, content: dict[str, Any], durable: bool = True) -> None:
     (store.write if durable else store.write_scratch)(uri, to_bytes(content))
 
 
-def settled(read_once: Callable[[], T]) -> T:
-    """Reads again while other runs replace or remove the file."""
-    for _ in range(REREADS):
-        with suppress(InputChangedError):
-            return read_once()
-    return read_once()
-
-
 def read(uri: str, *keys: str) -> dict[str, Any] | None:
     """None if there is no such file. It is damaged unless it has all of `keys`."""
-    if (data := settled(lambda: storage.read_whole(uri))) is None:
+    if (data := settled(uri, lambda: storage.read_whole(uri))) is None:
         return None
     try:
         content = json.loads(data)

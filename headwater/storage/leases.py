@@ -18,8 +18,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from headwater import storage
-from headwater.errors import DataError, HeadwaterError, StorageError
+from headwater.errors import HeadwaterError, StorageError
 from headwater.storage import ObjectStore, documents
+from headwater.storage.base import settled
 from headwater.storage.local import reporting
 
 Lease = dict[str, Any]  # Empty if there is none.
@@ -42,10 +43,8 @@ def _parsed(data: bytes | None) -> Lease:
 
 
 def _read(folder: str) -> Lease:
-    for _ in range(_SWAPS):
-        with suppress(DataError):  # It was replaced just now.
-            return _parsed(storage.read_whole(_uri(folder)))
-    raise _restless(folder)
+    uri = _uri(folder)
+    return _parsed(settled(uri, lambda: storage.read_whole(uri)))
 
 
 def _write(folder: str, lease: Lease) -> None:
@@ -56,10 +55,6 @@ def _write(folder: str, lease: Lease) -> None:
             # With a very short expiry, gc takes the partial file for a dead run's.
             if not attempts_left or not isinstance(error.__cause__, FileNotFoundError):
                 raise
-
-
-def _restless(folder: str) -> StorageError:
-    return StorageError(f"Cannot use the lease of {folder}: it keeps changing. Run again.")
 
 
 @contextmanager
@@ -106,7 +101,7 @@ def _change(folder: str, decide: Callable[[Lease], Lease]) -> Lease:
             if not new:
                 store.remove(uri)
             return new
-    raise _restless(folder)
+    raise StorageError(f"Cannot use the lease of {folder}: it keeps changing. Run again.")
 
 
 def renewed(folder: str) -> float | None:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar, Protocol
 
 from headwater.errors import StorageError
-from headwater.storage.base import REREADS, AccessDeniedError, Entry, InputChangedError, Store, Writer
+from headwater.storage.base import AccessDeniedError, Entry, Store, Writer, settled
 
 CONNECTIONS = 128
 PART_BYTES = 8 << 20
@@ -173,11 +173,12 @@ class ObjectStore(Store):
 
     def load(self, uri: str) -> tuple[Entry | None, bytes]:
         """A small object that others may be replacing, with the revision that was read."""
-        for _ in range(REREADS):
-            with suppress(InputChangedError):
-                entry = self.stat(uri)
-                return entry, self.read(entry, 0, entry.size) if entry else b""
-        raise StorageError(f"Cannot read {uri}: it keeps changing.")
+
+        def read_once() -> tuple[Entry | None, bytes]:
+            entry = self.stat(uri)
+            return entry, self.read(entry, 0, entry.size) if entry else b""
+
+        return settled(uri, read_once)
 
     @contextmanager
     def create(self, uri: str) -> Iterator[Writer]:
