@@ -12,10 +12,9 @@ from headwater.dataset import tags_and_pins
 from headwater.errors import StorageError
 
 
-@pytest.fixture(params=["disk", "minio"])
-def root(request, tmp_path):
-    base = str(tmp_path) if request.param == "disk" else request.getfixturevalue(request.param)
-    return f"{base}/{uuid.uuid4().hex}"
+@pytest.fixture
+def root(unused_folder):
+    return unused_folder
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import sqlite3
-import uuid
 from contextlib import closing
 from pathlib import Path
 
@@ -16,10 +15,9 @@ import headwater
 from headwater import DataError, UsageError, checkpoint, storage
 
 
-@pytest.fixture(params=["disk", "minio"])
-def backup(request, tmp_path):
-    base = str(tmp_path) if request.param == "disk" else request.getfixturevalue(request.param)
-    return f"{base}/{uuid.uuid4().hex}"
+@pytest.fixture
+def backup(unused_folder):
+    return unused_folder
 
 
 @pytest.fixture
