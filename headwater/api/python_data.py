@@ -59,8 +59,10 @@ def _is_table(data: Any) -> bool:
 def _as_file(data: Any) -> memoryview:
     import pyarrow as pa
 
+    from headwater.sources.arrow_streams import fit_for_ipc
+
     try:
-        table = _to_arrow(data).replace_schema_metadata().unify_dictionaries()
+        table = fit_for_ipc(_to_arrow(data).replace_schema_metadata().unify_dictionaries())
     except MemoryError:
         raise
     except (pa.ArrowException, OverflowError) as error:

@@ -28,6 +28,23 @@ def test_python_data(tmp_path, make):
     assert not headwater.ingest(make(COLUMNS | {"n": [0, 3]}), tmp_path, **IN_ORDER).reused
 
 
+def test_text_and_lists_whose_first_offset_is_not_zero(tmp_path):
+    def table(text, numbers):
+        words = pa.DictionaryArray.from_arrays([1, 0], text)
+        nested = pa.StructArray.from_arrays([text, words], ["text", "word"], mask=pa.array([False, True]))
+        lists = pa.ListArray.from_arrays([0, 0, 2], words)
+        return pa.table({"text": text, "numbers": numbers, "word": words, "nested": nested, "lists": lists})
+
+    offsets = pa.array([2, 4, 6], pa.int32()).buffers()[1]
+    text = pa.Array.from_buffers(pa.string(), 2, [None, offsets, pa.py_buffer(b"xxaabb" + b"z" * 100)])
+    late = table(text, pa.ListArray.from_arrays([1, 2, 4], [1, 2, 3, 4, 5]))
+    found, expected = (
+        rows(headwater.ingest(it, tmp_path, **IN_ORDER))
+        for it in (late, table(pa.array(["aa", "bb"]), [[2], [3, 4]]))
+    )
+    assert found == expected and [it["text"] for it in found] == [[b"aa"], [b"bb"]]
+
+
 def layouts():
     codes, members = pa.array([0, 0, 1], pa.int8()), [pa.array([9, 1, 0]), pa.array(["", "", "a"])]
     union = [{"v.0": [1], "v.1": None}, {"v.0": None, "v.1": [b"a"]}]

@@ -13,6 +13,7 @@ from headwater.engine.resolve.labelling import Listed
 from headwater.errors import DataError, HeadwaterError, RowError, UsageError, suggest
 from headwater.options.config import IngestConfig
 from headwater.sources import formats
+from headwater.sources.arrow_streams import fit_for_ipc
 from headwater.sources.base import InputFile, Piece, Reading
 from headwater.sources.labelled import Row
 from headwater.sources.reshape import with_partitions
@@ -82,9 +83,7 @@ def _texts(table: pa.Table, name: str | None, file: InputFile) -> list[str | Non
 def _in_blocks(table: pa.Table, rows: int, origin: str) -> Iterator[Row]:
     for start in range(0, rows, _BLOCK_ROWS):
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
-            # Copied, since Arrow 10 garbles text whose first offset is not 0, as that of CSV cells is.
-            arrays = [pa.concat_arrays(it.chunks) for it in table.slice(start, _BLOCK_ROWS).columns]
-            writer.write_table(pa.Table.from_arrays(arrays, schema=table.schema))
+            writer.write_table(fit_for_ipc(table.slice(start, _BLOCK_ROWS).combine_chunks()))
         block = sink.getvalue().to_pybytes()
         yield from (Row(block, number, origin) for number in range(min(_BLOCK_ROWS, rows - start)))
 

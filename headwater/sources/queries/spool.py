@@ -6,6 +6,7 @@ from itertools import chain, count, groupby
 import pyarrow as pa
 
 from headwater import storage
+from headwater.sources.arrow_streams import fit_for_ipc
 from headwater.storage.base import Entry, InputChangedError, Writer
 
 PART_BYTES = 32 << 20
@@ -33,7 +34,7 @@ def spool(tables: Iterator[pa.Table], prefix: str) -> Iterator[Entry]:
             with store.create(uri) as file, pa.ipc.new_file(sink := _Sink(file), schema) as writer:
                 for table in chain([first], alike):
                     if table.num_rows:
-                        writer.write_table(table, _BATCH_ROWS)
+                        writer.write_table(fit_for_ipc(table), _BATCH_ROWS)
                     if sink.size >= PART_BYTES:
                         break
             if (entry := store.stat(uri)) is None:
