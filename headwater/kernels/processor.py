@@ -17,7 +17,7 @@ def _host_features() -> str:
         return ""
 
 
-def _has(feature: str) -> bool:
+def has_feature(feature: str) -> bool:
     settings = vars(config)  # Numba fills these in from NUMBA_CPU_NAME and NUMBA_CPU_FEATURES.
     if (features := settings["CPU_FEATURES"]) is None and (found := _host_features()):
         return f"+{feature}" in found.split(",")
@@ -30,7 +30,7 @@ def _has(feature: str) -> bool:
 def require_crc() -> None:
     is_arm = platform.machine().lower() in ("arm64", "aarch64")
     feature, name = ("crc", "ARM64's") if is_arm else ("crc32", "SSE 4.2's")
-    if not _has(feature):
+    if not has_feature(feature):
         raise UsageError(
             f"Headwater needs {name} CRC instructions, and the processor that Numba compiles for lacks them. "
             f"Unset NUMBA_CPU_NAME and NUMBA_CPU_FEATURES, or add +{feature} to the latter. "

@@ -14,24 +14,28 @@ from headwater.kernels.jit import Bytes, Ints, OutBytes, OutInts, OutIntTable, O
 from headwater.kernels.machine import (
     I32,
     I64,
+    WIDE,
     Emitter,
     copy,
+    copy_wide,
     load64,
     lower,
     prefetch,
     store8,
+    store32,
     store64,
     swap_bytes,
 )
+from headwater.kernels.processor import has_feature
 
-LANES = 8
+LANES = 16 if has_feature("avx512f") else 8
 _VECTOR = ir.VectorType(I32, LANES)
 _PRIMES = [n for n in range(2, 312) if all(n % d for d in range(2, isqrt(n) + 1))]
 _INITIAL = np.array([isqrt(prime << 64) & 0xFFFFFFFF for prime in _PRIMES[:8]], np.uint32)
 _ROUND_CONSTANTS = [int(prime ** (1 / 3) % 1 * 2**32) for prime in _PRIMES]
 
-# The rows of the lane table.
-_ADDRESS, _MESSAGE, _BODY_BLOCKS, _BLOCKS = range(4)
+# The lane table starts with the address of each lane's next block. These follow, for each lane too.
+_BODY, _BODY_BYTES, _BLOCKS = LANES, 2 * LANES, 3 * LANES
 
 
 def _load_block_words(e: Emitter, lanes: Any) -> list[Any]:
@@ -85,101 +89,90 @@ def _emit_compress(e: Emitter, state: Any, lanes: Any) -> None:
 _compress: Any = intrinsic(lambda _, state, lanes: lower(_emit_compress, state, lanes))
 
 
-_NO_HALVES = np.zeros((0, 0), np.int64)
-
-
 @inline
-def _start(data: Bytes, start: int, size: int, lane: int, lanes: OutIntTable, tails: OutBytes) -> None:
-    """Points a lane at a message, whose padded last blocks go to the lane's part of `tails`."""
-    body, rest, tail = size >> 6, size & 63, 128 * lane
+def _pad(data: Bytes, start: int, size: int, tails: OutBytes, tail: int) -> None:
+    """Writes a message's last one or two blocks."""
     for word in range(16):
         store64(tails, tail + 8 * word, 0)
-    copy(tails, tail, data, start + 64 * body, rest)
+    rest, at = size & 63, start + (size & -64)
+    if at + 64 <= len(data):  # With no branch on the size.
+        copy_wide(tails, tail, data, at)
+        copy_wide(tails, tail + WIDE, data, at + WIDE)
+        for word in range(8):
+            store64(tails, tail + rest + 8 * word, 0)
+    else:
+        copy(tails, tail, data, at, rest)
     store8(tails, tail + rest, 0x80)
-    tail_blocks = 1 if rest < 56 else 2
-    store64(tails, tail + 64 * tail_blocks - 8, swap_bytes(8 * size))
-    lanes[_ADDRESS, lane] = data.ctypes.data + np.uint64(start)
-    lanes[_BODY_BLOCKS, lane] = body
-    lanes[_BLOCKS, lane] = body + tail_blocks
+    store64(tails, tail + (56 if rest < 56 else 120), swap_bytes(8 * size))
 
 
 @kernel
-def _digests_modulo(
+def _hash(
     data: Bytes,
     offsets: Ints,
-    modulus: int,
-    word_weights: Ints,
-    remainders: OutInts,
-    word_sums: OutInts,
-    halves: OutIntTable,
+    order: Ints,
+    weights: Ints,
+    weighted: OutInts,
+    words: OutWords,
     state: OutWords,
-    lanes: OutIntTable,
+    lanes: OutInts,
     tails: OutBytes,
 ) -> None:
-    count, started, finished, ahead = len(remainders), 0, 0, 4096
-    while finished < count:
+    """Gives the weighted sum of each digest's eight words, and those too unless `words` is empty."""
+    for batch in range(0, len(order), LANES):
+        most, fewest = 0, 1 << 62
         for lane in range(LANES):
-            if lanes[_BLOCKS, lane] == 0 and started < count:
-                start = load64(offsets, 8 * started)
-                _start(data, start, load64(offsets, 8 * started + 8) - start, lane, lanes, tails)
-                for word in range(8):
-                    state[word * LANES + lane] = _INITIAL[word]
-                lanes[_MESSAGE, lane] = started
-                started += 1
-            if lanes[_BODY_BLOCKS, lane] == 0 or lanes[_BLOCKS, lane] <= 0:
-                lanes[_ADDRESS, lane] = tails.ctypes.data + np.uint64(128 * lane)
-        _compress(state, lanes)
-        ahead = min(max(ahead + 64 * LANES, offsets[started]), offsets[started] + 8192)
-        for lane in range(LANES):
-            prefetch(data, ahead + 64 * lane)  # The hardware cannot follow so many short streams.
-            lanes[_ADDRESS, lane] += 64
-            lanes[_BODY_BLOCKS, lane] -= 1
-            lanes[_BLOCKS, lane] -= 1
-        for lane in range(LANES):
-            if lanes[_BLOCKS, lane] == 0:
-                total = 0
-                for word in range(8):
-                    total += np.int64(state[word * LANES + lane]) * word_weights[word]
-                    word_sums[word] += state[word * LANES + lane]
-                remainders[lanes[_MESSAGE, lane]] = np.uint64(total) % np.uint64(modulus)
-                for word in range(2 * halves.shape[1]):
-                    bits = np.int64(state[word * LANES + lane]) << 32 * (word & 1)
-                    halves[lanes[_MESSAGE, lane], word >> 1] |= bits
-                finished += 1
+            message = order[min(batch + lane, len(order) - 1)]
+            start = load64(offsets, 8 * message)
+            size = load64(offsets, 8 * message + 8) - start
+            _pad(data, start, size, tails, 128 * lane)
+            blocks = size + 72 >> 6
+            lanes[_BODY + lane] = np.int64(data.ctypes.data) + start
+            lanes[_BODY_BYTES + lane], lanes[_BLOCKS + lane] = size & -64, blocks
+            most, fewest = max(most, blocks), min(fewest, blocks)
+        for left in range(most, 0, -1):  # Shorter messages start later, so all end together.
+            for lane in range(LANES):
+                at = 64 * (lanes[_BLOCKS + lane] - left)
+                tail = np.int64(tails.ctypes.data) + 128 * lane + max(at - lanes[_BODY_BYTES + lane], 0)
+                lanes[lane] = lanes[_BODY + lane] + at if 0 <= at < lanes[_BODY_BYTES + lane] else tail
+            for lane in range(LANES if left >= fewest else 0):
+                if lanes[_BLOCKS + lane] == left:
+                    for word in range(8):
+                        state[word * LANES + lane] = _INITIAL[word]
+            for lane in range(LANES):
+                prefetch(load64(lanes, 8 * lane), 192)  # The hardware cannot follow so many streams.
+            _compress(state, lanes)
+        for lane in range(min(LANES, len(order) - batch)):
+            message, total = np.uint64(order[batch + lane]), 0
+            for word in range(8):
+                total += np.int64(state[word * LANES + lane]) * weights[word]
+            weighted[message] = total
+            for word in range(8 if len(words) else 0):
+                store32(words, 32 * message + 4 * word, state[word * LANES + lane])
 
 
 def digests_modulo(data: Bytes, offsets: Ints, modulus: int) -> OutInts:
     """Each message's digest, as one big-endian integer, modulo a number below 2**28."""
-    return _digests(data, offsets, modulus)[0]
+    return _digests(data, offsets, modulus, np.empty(0, np.uint32))
 
 
 def digests_modulo_and_halves(data: Bytes, offsets: Ints, modulus: int) -> tuple[OutInts, OutIntTable]:
     """Also the first half of each digest, as two integers."""
-    halves = np.zeros((len(offsets) - 1, 2), np.int64)
-    return _digests(data, offsets, modulus, halves)[0], halves
+    words = np.empty((len(offsets) - 1, 8), np.uint32)
+    return _digests(data, offsets, modulus, words.ravel()), words.view(np.int64)[:, :2]
 
 
 def digests_sum(data: Bytes, offsets: Ints) -> int:
     """The sum of the messages' digests, which does not depend on their order."""
-    return sum(total << 32 * (7 - word) for word, total in enumerate(_digests(data, offsets, 1)[1].tolist()))
+    _digests(data, offsets, 1, (words := np.empty((len(offsets) - 1, 8), np.uint32)).ravel())
+    return sum(total << 32 * (7 - word) for word, total in enumerate(words.sum(0, np.int64).tolist()))
 
 
-def _digests(
-    data: Bytes, offsets: Ints, modulus: int, halves: OutIntTable = _NO_HALVES
-) -> tuple[OutInts, OutInts]:
+def _digests(data: Bytes, offsets: Ints, modulus: int, words: OutWords) -> OutInts:
     weights = np.array([pow(2, 32 * (7 - word), modulus) for word in range(8)], np.int64)
-    remainders, sums = np.empty(len(offsets) - 1, np.int64), np.zeros(8, np.int64)
-    state, lanes = np.zeros(8 * LANES, np.uint32), np.zeros((4, LANES), np.int64)
-    _digests_modulo(
-        data,
-        offsets,
-        modulus,
-        weights,
-        remainders,
-        sums,
-        halves,
-        state,
-        lanes,
-        np.zeros(128 * LANES, np.uint8),
-    )
-    return remainders, sums
+    # Messages of a like size are hashed together, so that no lane waits long.
+    order = np.argsort(np.minimum(np.diff(offsets) + 72 >> 6, 0xFFFF).astype(np.uint16), kind="stable")
+    weighted, state = np.empty(len(order), np.int64), np.zeros(8 * LANES, np.uint32)
+    lanes, tails = np.empty(4 * LANES, np.int64), np.empty(128 * LANES, np.uint8)
+    _hash(data, offsets, order, weights, weighted, words, state, lanes, tails)
+    return weighted % modulus
