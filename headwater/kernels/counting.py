@@ -1,9 +1,9 @@
-"""The loops behind the statistics."""
+"""The loops behind the statistics. Where one takes weights, none means that each is 1."""
 
 import numpy as np
 
 from headwater.kernels.jit import Bytes, Doubles, Floats, Ints, OutDoubles, OutInts, inline, kernel
-from headwater.kernels.machine import load8, load64, shift_right
+from headwater.kernels.machine import load8, load64, shift_right, store64
 
 _MIX = 0x9E3779B97F4A7C15 - 2**64
 
@@ -31,24 +31,36 @@ def hash_strings(data: Bytes, offsets: Ints, picked: Ints, hashes: OutInts) -> N
 
 
 @kernel
-def number_keys(keys: Ints, slots: OutInts, firsts: OutInts, numbers: OutInts) -> int:
-    """Numbers the distinct keys as they first appear. Returns how many, or -1 if `firsts` cannot hold them.
+def count_keys(keys: Ints, weights: Doubles, slots: OutInts, firsts: OutInts, totals: OutDoubles) -> int:
+    """Notes where each distinct key first appears, and sums its weights.
 
-    `slots` is zeroed, and its size is a power of two above that of `firsts`.
+    Returns how many there are, or -1 if `firsts` cannot hold them. `slots` is zeroed, and has a key and its
+    number for each of a power of two of places, more than `firsts` has.
     """
-    found, mask = 0, len(slots) - 1
+    found, mask = 0, 8 * len(slots) - 16
     for index in range(len(keys)):
-        slot = shift_right(_mixed(keys[index]) * _MIX, 32) & mask
-        while slots[slot] and keys[firsts[slots[slot] - 1]] != keys[index]:
-            slot = slot + 1 & mask
-        if not slots[slot]:
+        key = load64(keys, 8 * index)
+        slot = shift_right(_mixed(key) * _MIX, 28) & mask
+        while (load64(slots, slot) != key) & (load64(slots, slot + 8) != 0):
+            slot = slot + 16 & mask
+        if not load64(slots, slot + 8):
             if found == len(firsts):
                 return -1
-            firsts[found] = index
+            firsts[found], totals[found] = index, 0.0
             found += 1
-            slots[slot] = found
-        numbers[index] = slots[slot] - 1
+            store64(slots, slot, key)
+            store64(slots, slot + 8, found)
+        totals[np.uint64(load64(slots, slot + 8) - 1)] += weights[np.uint64(index)] if len(weights) else 1.0
     return found
+
+
+@kernel
+def pick_present(present: Bytes, rows: Ints, out: OutInts) -> int:
+    kept = 0
+    for row in rows:
+        store64(out, 8 * kept, row)
+        kept += load8(present, row)
+    return kept
 
 
 @kernel
@@ -64,10 +76,7 @@ def pick_numbers(whole: Ints, floats: Floats, row_splits: Ints, rows: Ints, out:
 
 @kernel
 def keep_finite(points: OutDoubles, weights: OutDoubles, others: OutDoubles) -> int:
-    """Moves the finite points to the front and counts them. `others` sums the weights of NaN, -inf and inf.
-
-    Here and below, no weights means that each is 1.
-    """
+    """Moves the finite points to the front and counts them. `others` weighs NaN, -inf and inf."""
     kept = 0
     for index in range(len(points)):
         point, weight = points[index], weights[index] if len(weights) else 1.0

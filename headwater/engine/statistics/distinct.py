@@ -3,11 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.kernels.counting import number_keys
+from headwater.kernels.counting import count_keys
+
+Doubles = NDArray[np.float64]
+UNWEIGHTED = np.empty(0)
 
 
-def distinct(keys: NDArray[np.int64], most: int) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
-    """Where each distinct key first appears, and each key's number among those. None if over `most`."""
-    firsts, numbers = np.empty(min(most, len(keys)), np.int64), np.empty(len(keys), np.int64)
-    found = number_keys(keys, np.zeros(2 << len(firsts).bit_length(), np.int64), firsts, numbers)
-    return None if found < 0 else (firsts[:found], numbers)
+def distinct(
+    keys: NDArray[np.int64], most: int, weights: Doubles = UNWEIGHTED
+) -> tuple[NDArray[np.int64], Doubles] | None:
+    """Where each distinct key first appears, and its count or weight. None if there are over `most`."""
+    room = min(most, len(keys))
+    firsts, totals = np.empty(room, np.int64), np.empty(room)
+    found = count_keys(keys, weights, np.zeros(4 << room.bit_length(), np.int64), firsts, totals)
+    return None if found < 0 else (firsts[:found], totals[:found].copy())

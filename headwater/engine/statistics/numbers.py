@@ -7,10 +7,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.engine.statistics.distinct import distinct
+from headwater.engine.statistics.distinct import UNWEIGHTED, Doubles, distinct
 from headwater.kernels.counting import draw_sample, keep_finite, moments
 
-Doubles = NDArray[np.float64]
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -40,7 +39,7 @@ class NumberSummary:
         # Where few values differ, the rest of the work is on those few.
         grouped, others = distinct(values.view(np.int64), most_points), np.zeros(3)
         points = values if grouped is None else values[grouped[0]]
-        weights = np.empty(0) if grouped is None else np.bincount(grouped[1]).astype(np.float64)
+        weights = UNWEIGHTED if grouped is None else grouped[1]
         kept = keep_finite(points, weights, others)
         nans, below, above = map(int, others.tolist())
         count, points, weights = len(values) - nans - below - above, points[:kept], weights[:kept]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.engine.statistics.distinct import distinct
+from headwater.engine.statistics.distinct import UNWEIGHTED, Doubles, distinct
 from headwater.engine.statistics.numbers import total_weight
 from headwater.kernels.buffers import Strings
 from headwater.kernels.counting import hash_strings
@@ -35,10 +35,14 @@ def _top(
     return Ranked(values.take(places), hashes, counts, scores)
 
 
-def _grouped(hashes: Numbers) -> tuple[Numbers, Numbers]:
-    found = distinct(hashes, 1024) or distinct(hashes, len(hashes))  # A small table is faster.
+def _grouped(hashes: Numbers, weights: NDArray[Any] | None = None) -> tuple[Numbers, NDArray[Any]]:
+    """Where each hash first appears, and its count or the sum of its weights."""
+    floats = UNWEIGHTED if weights is None else np.ascontiguousarray(weights, np.float64)
+    found = distinct(hashes, 1024, floats) or distinct(
+        hashes, len(hashes), floats
+    )  # A small table is faster.
     assert found is not None
-    return found
+    return found[0], found[1].astype(np.int64 if weights is None else weights.dtype)
 
 
 def _smallest(hashes: Numbers) -> Numbers:
@@ -63,10 +67,10 @@ class StringSummary:
 
     @classmethod
     def of(
-        cls, strings: Strings, picked: Numbers, most: int, weights: NDArray[np.float64] | None = None
+        cls, strings: Strings, picked: Numbers, most: int, weights: Doubles | None = None
     ) -> "StringSummary":
         """With `weights`, its counts are sums of those."""
-        summary = cls(len(picked), int((strings.offsets[picked + 1] - strings.offsets[picked]).sum()))
+        summary = cls(len(picked), int(np.diff(strings.offsets).take(picked).sum()))
         if not len(picked):
             return summary
         if weights is not None:
@@ -74,8 +78,7 @@ class StringSummary:
         summary.is_blob = summary.size > _LONGEST_RANKED * len(picked) or not _is_text(strings[picked[0]])
         if not summary.is_blob:
             hash_strings(strings.data, strings.offsets, picked, hashes := np.empty(len(picked), np.int64))
-            firsts, numbers = _grouped(hashes)
-            counts: NDArray[Any] = np.bincount(numbers, weights)
+            firsts, counts = _grouped(hashes, weights)
             summary.parts = [_top(strings, picked[firsts], hashes[firsts], counts, counts, most)]
             summary.smallest_hashes = _smallest(hashes[firsts])
         return summary
@@ -92,8 +95,7 @@ class StringSummary:
     def ranked(self, most: int) -> Ranked:
         values, *columns = zip(*self.parts, strict=True)
         hashes, counts, scores = map(np.concatenate, columns)
-        firsts, numbers = _grouped(hashes)
-        counts, scores = (np.bincount(numbers, it).astype(it.dtype) for it in (counts, scores))
+        (firsts, counts), (_, scores) = _grouped(hashes, counts), _grouped(hashes, scores)
         offsets = np.cumsum(np.concatenate([[0], *(np.diff(it.offsets) for it in values)]))
         joined = Strings(np.concatenate([it.data for it in values]), offsets)
         return _top(joined, firsts, hashes[firsts], counts, scores, most)

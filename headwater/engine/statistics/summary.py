@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from headwater.engine.encode.columns import Column
 from headwater.engine.statistics.numbers import NumberSummary
 from headwater.engine.statistics.strings import StringSummary
-from headwater.kernels.counting import pick_numbers
+from headwater.kernels.counting import pick_numbers, pick_present
 
 Numbers = NDArray[np.int64]
 S = TypeVar("S", NumberSummary, StringSummary)
@@ -93,11 +93,18 @@ def value_places(starts: Numbers, lengths: Numbers) -> Numbers:
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
+def _present_rows(column: Column, rows: Numbers) -> Numbers:
+    if column.present is None or column.present.all():
+        return rows
+    picked = np.empty_like(rows)
+    return picked[: pick_present(column.present.view(np.uint8), rows, picked)]
+
+
 def _summarize(
     column: Column, rows: Numbers, typed_missing: bool, capacity: int, seed: int
 ) -> FeatureSummary:
     """As TFDV sees the records, in which an empty list is present and a feature without a kind is not."""
-    picked, splits = rows if column.present is None else rows[column.present[rows]], column.row_splits
+    picked, splits = _present_rows(column, rows), column.row_splits
     summary, count = (
         FeatureSummary(len(rows) - len(picked) if typed_missing and column.kind else 0),
         len(picked),
