@@ -23,12 +23,17 @@ def gzip_member(pieces: Iterable[memoryview], level: int) -> bytes:
     head = bytes(first[:_STORED_BYTES])
     library: Any = isal_zlib if head and 1 <= level <= 3 else zlib
     compressor = library.compressobj(level, zlib.DEFLATED, -zlib.MAX_WBITS, zdict=head)
-    parts = [_HEADER, struct.pack("<BHH", 0, len(head), len(head) ^ 0xFFFF), head]
+    parts = [struct.pack("<BHH", 0, len(head), len(head) ^ 0xFFFF), head]
     crc, size = isal_zlib.crc32(head), len(head)
     for piece in chain([first[len(head) :]], pieces):
         parts.append(compressor.compress(piece))
         crc, size = isal_zlib.crc32(piece, crc), size + len(piece)
-    return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size & 0xFFFFFFFF)])
+    return around([*parts, compressor.flush()], crc, size)
+
+
+def around(deflated: Iterable[bytes], crc: int, size: int) -> bytes:
+    """A member, from deflated data and the checksum and size of what that holds."""
+    return b"".join([_HEADER, *deflated, struct.pack("<II", crc, size & 0xFFFFFFFF)])
 
 
 def compressed_share(pieces: Iterable[memoryview]) -> float:

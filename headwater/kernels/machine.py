@@ -13,7 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+I8, I16, I32, I64 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64)
+COMPARED = 128
 WIDE = 32  # The bytes that one vector operation covers, and so the spare room a buffer needs at its end.
 
 _WIDE_BYTES = ir.VectorType(I8, WIDE)
@@ -109,17 +110,33 @@ def _prefetch(e: Emitter, place: Any, offset: Any) -> None:
     e.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
 
-def _match(e: Emitter, place: Any, offset: Any, byte: Any) -> Any:
-    builder = e.builder
-    chunk = builder.load(e.pointer(place, offset, _WIDE_BYTES, I64(WIDE)), align=1)
-    first = builder.insert_element(_WIDE_BYTES(None), builder.trunc(byte, I8), I32(0))
-    everywhere = builder.shuffle_vector(first, first, ir.VectorType(I32, WIDE)(None))
-    return builder.bitcast(builder.icmp_unsigned("==", chunk, everywhere), ir.IntType(WIDE))
+def _matcher(kind: Any, count: int) -> Any:
+    vector = ir.VectorType(kind, count)
+
+    def emit(e: Emitter, place: Any, offset: Any, value: Any) -> Any:
+        builder = e.builder
+        chunk = builder.load(e.pointer(place, offset, vector, I64(count * kind.width // 8)), align=1)
+        first = builder.insert_element(vector(None), builder.trunc(value, kind), I32(0))
+        everywhere = builder.shuffle_vector(first, first, ir.VectorType(I32, count)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", chunk, everywhere), ir.IntType(count))
+
+    return intrinsic(lambda _, place, offset, value: lower(emit, place, offset, value))
+
+
+def _common_prefix(e: Emitter, place: Any, first: Any, second: Any) -> Any:
+    builder, vector = e.builder, ir.VectorType(I8, COMPARED)
+    chunks = [builder.load(e.pointer(place, it, vector, I64(COMPARED)), align=1) for it in (first, second)]
+    differing = builder.bitcast(builder.icmp_unsigned("!=", *chunks), ir.IntType(COMPARED))
+    return builder.trunc(builder.cttz(differing, ir.IntType(1)(0)), I64)
+
+
+def _rotate_right(e: Emitter, value: Any, bits: Any) -> Any:
+    return e.call("llvm.fshr.i64", I64, value, value, bits)
 
 
 # Little-endian and unaligned, at a byte offset.
 load8, load32, load64 = _loader(I8), _loader(I32), _loader(I64)
-store8, store32, store64 = _storer(I8), _storer(I32), _storer(I64)
+store8, store16, store32, store64 = _storer(I8), _storer(I16), _storer(I32), _storer(I64)
 crc32c_byte, crc32c_word = _crc32c_step(8), _crc32c_step(64)
 leading_zeros = _unary(lambda e, value: e.builder.ctlz(value, ir.IntType(1)(0)))
 trailing_zeros = _unary(lambda e, value: e.builder.cttz(value, ir.IntType(1)(0)))
@@ -129,4 +146,8 @@ copy: Any = intrinsic(lambda _, target, to, source, at, size: lower(_copy, targe
 copy_wide: Any = intrinsic(lambda _, target, to, source, at: lower(_copy_wide, target, to, source, at))
 prefetch: Any = intrinsic(lambda _, place, offset: lower(_prefetch, place, offset))
 # Bit i is set where byte i of the next WIDE equals the given one.
-match: Any = intrinsic(lambda _, place, offset, byte: lower(_match, place, offset, byte))
+match = _matcher(I8, WIDE)
+match_64_bytes, match_64_shorts = _matcher(I8, 64), _matcher(I16, 64)
+# How many of the next COMPARED bytes at two offsets are equal, before the first that are not.
+common_prefix: Any = intrinsic(lambda _, place, first, second: lower(_common_prefix, place, first, second))
+rotate_right: Any = intrinsic(lambda _, value, bits: lower(_rotate_right, value, bits))

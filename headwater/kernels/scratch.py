@@ -10,7 +10,7 @@ _KEPT_BYTES = 64 << 20
 _local = threading.local()
 
 
-def scratch(purpose: Literal["packed", "records"], size: int) -> NDArray[np.uint8]:
+def scratch(purpose: Literal["packed", "records", "frames", "deflated"], size: int) -> NDArray[np.uint8]:
     """Bytes that this thread may use until its next call for the same purpose."""
     if size > _KEPT_BYTES:
         return np.empty(size, np.uint8)

@@ -1,7 +1,8 @@
 """Writes shards. Members are prepared side by side, and then written in order."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,10 +12,13 @@ from headwater import storage
 from headwater._util.gzip_members import INCOMPRESSIBLE, gzip_member
 from headwater.dataset.manifest import Kind, Shard
 from headwater.engine.shuffle.blocks import framed
+from headwater.engine.write.deflate import TableDeflater
 from headwater.engine.write.shards import Member, ShardPlan
 from headwater.options.config import IngestConfig
 from headwater.storage.base import Writer
 
+_LEVELS_FOR_TABLES, _SAMPLE_BYTES, _TABLE_PIECE_BYTES = (2, 3), 128 << 10, 2 << 20
+_AS_SMALL = 1.03  # Where the sizes are close, the kernel for tables is several times as fast.
 _GATHER_BYTES = 256 << 10  # Stays in the cache until it is compressed.
 _MEMBER_BYTES = 4 << 20  # Before gzip. A loader seeks to members, and mixes the rows of several in memory.
 
@@ -49,8 +53,14 @@ class _TfRecordWriter:
         bucket, (data, starts) = member.bucket, member.load()
         level = self._level if bucket.compressed_size < INCOMPRESSIBLE * bucket.size else 0
         count = min(-(-bucket.size * len(starts) // (bucket.rows * _MEMBER_BYTES)), len(starts))
+        compress: Callable[[Iterable[memoryview]], bytes] = partial(gzip_member, level=level)
+        piece_bytes = _GATHER_BYTES
+        if level in _LEVELS_FOR_TABLES and bucket.size > _SAMPLE_BYTES:
+            sample = next(framed(data, starts, bucket.keys, _SAMPLE_BYTES))
+            if (deflater := TableDeflater(sample)).sample_size < _AS_SMALL * len(compress([sample])):
+                compress, piece_bytes = deflater.member, _TABLE_PIECE_BYTES
         return [
-            (len(part), gzip_member(framed(data, part, bucket.keys, _GATHER_BYTES), level))
+            (len(part), compress(framed(data, part, bucket.keys, piece_bytes)))
             for part in np.array_split(starts, count)
         ]
 
