@@ -162,10 +162,18 @@ def digests_modulo_and_halves(data: Bytes, offsets: Ints, modulus: int) -> tuple
     return _digests(data, offsets, modulus, words.ravel()), words.view(np.int64)[:, :2]
 
 
+def digests_modulo_and_sum(data: Bytes, offsets: Ints, modulus: int) -> tuple[OutInts, int]:
+    """Also the sum of the digests, which does not depend on the messages' order."""
+    words = np.empty((len(offsets) - 1, 8), np.uint32)
+    remainders, sums = (
+        _digests(data, offsets, modulus, words.ravel()),
+        np.einsum("ij->j", words, dtype=np.int64),
+    )
+    return remainders, sum(total << 32 * (7 - word) for word, total in enumerate(sums.tolist()))
+
+
 def digests_sum(data: Bytes, offsets: Ints) -> int:
-    """The sum of the messages' digests, which does not depend on their order."""
-    _digests(data, offsets, 1, (words := np.empty((len(offsets) - 1, 8), np.uint32)).ravel())
-    return sum(total << 32 * (7 - word) for word, total in enumerate(words.sum(0, np.int64).tolist()))
+    return digests_modulo_and_sum(data, offsets, 1)[1]
 
 
 def _digests(data: Bytes, offsets: Ints, modulus: int, words: OutWords) -> OutInts:

@@ -11,7 +11,8 @@ from tensorflow_metadata.proto.v0 import statistics_pb2 as pb
 
 from headwater import storage
 from headwater.dataset.manifest import Kind, statistics_path
-from headwater.engine.statistics.numbers import Doubles, NumberSummary
+from headwater.engine.statistics.distinct import Doubles
+from headwater.engine.statistics.numbers import NumberSummary
 from headwater.engine.statistics.strings import StringSummary
 from headwater.engine.statistics.summary import FeatureSummary, SplitSummary, Statistics
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwater.engine.encode.columns import Column
-from headwater.engine.statistics.numbers import Doubles, NumberSummary, total_weight
+from headwater.engine.statistics.distinct import Doubles
+from headwater.engine.statistics.numbers import NumberSummary, total_weight
 from headwater.engine.statistics.strings import StringSummary
 from headwater.engine.statistics.summary import FeatureSummary, SplitSummary, capacity_for, value_places
 
