@@ -16,7 +16,8 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 from isal import igzip
 
-from benchmarks.datasets import Data, cached_rows, taxi, taxi_table, write_chunks
+from benchmarks.contenders._inputs import POINTER
+from benchmarks.datasets import Data, cached_rows, data_folder, taxi, taxi_table, write_chunks
 
 _AVRO_TYPES = {"int64": "long", "double": "double", "string": "string", "null": "string"}
 _CLASSES = 10
@@ -27,6 +28,20 @@ Writer = Callable[[int, Path], object]
 def dataset(name: str, suffix: str) -> Callable[[Writer], Callable[[int], Data]]:
     """Turns a function that writes some rows to a path into one that gives them, cached."""
     return lambda write: lambda rows: cached_rows(name, rows, write, suffix)
+
+
+def pointer(folder: Path, rows: int, **options: str) -> Data:
+    """For an input that cannot be linked into a run's folder."""
+    folder.mkdir(exist_ok=True)
+    (folder / POINTER).write_text(json.dumps(options))
+    return Data(folder, rows)
+
+
+def typed_taxi_table(rows: int) -> pa.Table:
+    """For formats that have no type for a column without values."""
+    table = taxi_table(rows)
+    typed = [it.with_type(pa.string()) if pa.types.is_null(it.type) else it for it in table.schema]
+    return table.cast(pa.schema(typed))
 
 
 @dataset("taxi", ".csv.gz")
@@ -56,14 +71,17 @@ def taxi_avro(rows: int, path: Path) -> None:
 def taxi_orc(rows: int, path: Path) -> None:
     from pyarrow import orc
 
-    table = taxi_table(rows)  # ORC has no type for a column without values.
-    typed = [it.with_type(pa.string()) if pa.types.is_null(it.type) else it for it in table.schema]
-    orc.write_table(table.cast(pa.schema(typed)), path, compression="zlib")
+    orc.write_table(typed_taxi_table(rows), path, compression="zlib")
 
 
 @dataset("taxi", ".arrow")
 def taxi_arrow(rows: int, path: Path) -> None:
     pyarrow.feather.write_feather(taxi_table(rows), path)
+
+
+@dataset("taxi-uncompressed", ".arrow")
+def taxi_plain_arrow(rows: int, path: Path) -> None:
+    pyarrow.feather.write_feather(typed_taxi_table(rows), path, "uncompressed")
 
 
 @dataset("taxi", ".jsonl")
@@ -91,11 +109,47 @@ def taxi_delta(rows: int) -> Data:
 def _write_delta(rows: int, path: Path) -> None:
     from deltalake import convert_to_deltalake
 
-    table = taxi_table(rows)
-    typed = [it.with_type(pa.string()) if pa.types.is_null(it.type) else it for it in table.schema]
     path.mkdir()
-    pq.write_table(table.cast(pa.schema(typed)), path / "part-0.parquet", row_group_size=1 << 20)
+    pq.write_table(typed_taxi_table(rows), path / "part-0.parquet", row_group_size=1 << 20)
     convert_to_deltalake(path)
+
+
+def taxi_iceberg(rows: int) -> Data:
+    """The Parquet file as an Iceberg table. That names its files by whole paths, so it is made in place."""
+    if not (folder := data_folder() / f"taxi-iceberg-{rows}").joinpath(POINTER).exists():
+        pointer(folder, rows, input=_write_iceberg(rows, folder))
+    return Data(folder, rows)
+
+
+def _write_iceberg(rows: int, folder: Path) -> str:
+    """pyiceberg's own writer needs a newer pyarrow than TFX's."""
+    from pyiceberg.catalog.sql import SqlCatalog
+    from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+    from pyiceberg.schema import Schema
+    from pyiceberg.typedef import Record
+    from pyiceberg.types import DoubleType, LongType, NestedField, StringType
+
+    trips, types = typed_taxi_table(rows), {"int64": LongType, "double": DoubleType, "string": StringType}
+    fields = dict(enumerate(trips.schema, 1))
+    numbered = pa.schema([it.with_metadata({"PARQUET:field_id": str(at)}) for at, it in fields.items()])
+    folder.mkdir(exist_ok=True)
+    pq.write_table(pa.table(trips.columns, schema=numbered), path := folder / "part-0.parquet", 1 << 20)
+    file = DataFile.from_args(
+        content=DataFileContent.DATA,
+        file_path=str(path),
+        file_format=FileFormat.PARQUET,
+        partition=Record(),
+        record_count=rows,
+        file_size_in_bytes=path.stat().st_size,
+    )
+    file.spec_id = 0
+    schema = Schema(*(NestedField(at, it.name, types[str(it.type)]()) for at, it in fields.items()))
+    with SqlCatalog("lake", uri="sqlite:///:memory:", warehouse=f"file://{folder}") as catalog:
+        catalog.create_namespace("taxi")
+        table = catalog.create_table("taxi.trips", schema)
+        with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
+            append.append_data_file(file)
+    return table.metadata_location
 
 
 def recordings(rows: int) -> Data:

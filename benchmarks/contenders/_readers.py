@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.contenders._inputs import POINTER, input_of
+
 _BLOCK_BYTES = 16 << 20  # With Arrow's default, a wide table comes in batches of a few rows.
 
 
@@ -136,6 +138,18 @@ def _delta(folder: Path) -> pa.Table:
     return pa.concat_tables(_parquet(Path(it)) for it in DeltaTable(folder).file_uris())
 
 
+def _table_or_query(source: Path) -> pa.Table:
+    uri, options = input_of(source)
+    if options:
+        from benchmarks.contenders.database_drain import batches
+
+        return pa.Table.from_batches(batches(uri, **options))
+    from pyiceberg.table import StaticTable
+
+    table = StaticTable.from_metadata(uri, {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"})
+    return pa.concat_tables(_parquet(Path(it.file.file_path)) for it in table.scan().plan_files())
+
+
 _BY_SUFFIX: dict[str, Callable[[Path], pa.Table]] = {
     ".csv": _csv,
     ".gz": _csv,
@@ -154,7 +168,9 @@ _BY_SUFFIX: dict[str, Callable[[Path], pa.Table]] = {
 
 
 def read_table(paths: list[Path]) -> pa.Table:
-    """From one file, store or table, from many CSV files, or from the class folders of images or audio."""
+    """From one file, store, table or query, from many CSV files, or from the class folders of media."""
+    if paths[0].name == POINTER:
+        return _table_or_query(paths[0].parent)
     if len(paths) == 1:
         return _BY_SUFFIX[paths[0].suffix](paths[0])
     if paths[0].name == "_delta_log":

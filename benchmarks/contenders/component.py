@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from benchmarks.contenders._inputs import input_of
 from benchmarks.contenders._pipeline import run_pipeline
 from headwater import components
 
@@ -10,4 +11,6 @@ PACKAGES = ("tfx",)
 
 
 def run(source: Path, output: Path, name: str = "CsvExampleGen", **options: Any) -> None:
-    run_pipeline(output, getattr(components, name)(input_base=str(source), **options), beam_args=())
+    uri, own = input_of(source)
+    component = getattr(components, "SqlExampleGen" if "query" in own else name)
+    run_pipeline(output, component(uri, **options | own), beam_args=())

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import headwater
+from benchmarks.contenders._inputs import input_of
 
 PACKAGES = ("pyarrow",)
 
 
 def run(source: Path, output: Path, **options: Any) -> None:
-    headwater.ingest(str(source), str(output), **options)
+    uri, own = input_of(source)
+    headwater.ingest(uri, str(output), **options | own)
