@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from headwater.dataset.spans import StoredSpans
 from headwater.errors import DataError
 
 FORMAT_VERSION = 1
@@ -101,7 +102,7 @@ class Segment(_Record):
 class HashedColumns(_Record):
     """The columns that some spans had when their rows were first split."""
 
-    spans: list[int]
+    spans: StoredSpans
     names: list[str]
     even_if_absent: bool = False  # Under rules version 1, a row was hashed with columns that it lacked.
 

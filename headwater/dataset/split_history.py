@@ -5,6 +5,7 @@ from typing import Any
 
 from headwater._util.digests import digest
 from headwater.dataset.manifest import HashedColumns, Manifest, SplitHistory
+from headwater.dataset.spans import SpanSet
 
 HASHING_OPTIONS = (
     "select",
@@ -32,5 +33,5 @@ def split_history_of(manifest: Manifest) -> SplitHistory:
     return SplitHistory(
         types={it.name: [times.get(it.name, it.kind)] for it in manifest.features},
         options=hashing_options(manifest.config),
-        columns=[HashedColumns(spans=manifest.spans, names=names, even_if_absent=True)],
+        columns=[HashedColumns(spans=SpanSet.of(manifest.spans), names=names, even_if_absent=True)],
     )

@@ -1,6 +1,7 @@
 """Records how this run hashed its rows, and refuses a run that would move rows that were split before."""
 
 from headwater.dataset.manifest import HashedColumns, SplitHistory
+from headwater.dataset.spans import SpanSet
 from headwater.dataset.split_history import hashing_options
 from headwater.engine.encode.evidence import by_letters
 from headwater.engine.encode.schema import Schema
@@ -61,7 +62,7 @@ def extended_history(job: Job, schema: Schema, summary: Summary) -> SplitHistory
         types={**{name: list(it) for name, it in schema.given.earlier_types.items()}, **schema.type_history},
         options=hashing_options(job.config.dump()),
         columns=[
-            HashedColumns(spans=sorted(spans), names=list(names), even_if_absent=even_if_absent)
+            HashedColumns(spans=SpanSet.of(spans), names=list(names), even_if_absent=even_if_absent)
             for (names, even_if_absent), spans in groups.items()
             if spans
         ],

@@ -1,16 +1,22 @@
 """Carries types, label numbers and splits from one run to the next, so that a quiet day changes none."""
 
+import logging
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from headwater._util.digests import digest
-from headwater.dataset import states
+from headwater._util.terminal import defused
+from headwater.dataset import Dataset, states
 from headwater.dataset.manifest import RULES_VERSION, Inheritance, Input, Kind, Legacy, Manifest, SplitHistory
+from headwater.dataset.series import series_in
+from headwater.dataset.spans import SpanSet
 from headwater.dataset.split_history import split_history_of
 from headwater.engine.resolve.job import Request
 from headwater.sources.base import InputFile
+
+_MOST_NAMED = 5
 
 
 def passed_on(manifest: Manifest) -> dict[str, Kind]:
@@ -84,9 +90,9 @@ def _completed(history: SplitHistory, job: Request, later: Iterable[Legacy]) -> 
         if not other or other.options != history.options:
             continue
         more = [
-            it.model_copy(update={"spans": new})
+            it.model_copy(update={"spans": SpanSet.of(new)})
             for it in other.columns
-            if (new := sorted({*it.spans} - known))
+            if (new := {*it.spans} - known)
         ]
         if any(span in it.spans for it in more for span in job.spans):
             types = {
@@ -117,3 +123,33 @@ def with_earlier_types(job: Request, series: states.Series) -> Request:
         return (legacy_of(it.manifest) for it in series.ending_at(span))
 
     return inherit(job, nearest_first(series.spans, job, read))
+
+
+def with_types_compared(backfill: Iterable[Dataset], root: str) -> Iterator[Dataset]:
+    """Warns of a span that was published before the one below it, and has other types for that reason."""
+    last = None
+    for dataset in backfill:
+        if last and dataset.reused:
+            _compare_types(last, dataset)
+        yield (last := dataset)
+    if last and not last.reused:
+        series = states.Series(root, series_in(last.manifest))
+        higher = (it for span in series.spans if span > last.span for it in series.ending_at(span))
+        if following := next(higher, None):
+            _compare_types(last, following)
+
+
+def _compare_types(lower: Dataset, higher: Dataset) -> None:
+    if not higher.manifest.config.get("inherit", True):
+        return
+    declared = {it.name for it in higher.manifest.features if it.origin == "declared"}
+    before, after = (passed_on(it.manifest) | it.manifest.time_types() for it in (lower, higher))
+    if others := [it for it in after if it not in declared and before.get(it, after[it]) != after[it]]:
+        told = ", ".join(f"{it} is {after[it]}, not {before[it]}" for it in others[:_MOST_NAMED])
+        logging.getLogger("headwater").warning(
+            "Span %s was published without the types of span %s, and keeps its own: %s. To give all spans "
+            "one type, declare it with types (--types), and run the backfill again.",
+            higher.date or higher.span,
+            lower.date or lower.span,
+            defused(told) + ", and more" * (len(others) > _MOST_NAMED),
+        )
