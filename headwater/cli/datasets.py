@@ -22,10 +22,20 @@ def list_datasets(root: str, as_json: bool) -> None:
     lines = [
         f"span {it['date'] or it['span']:<10} {it['state']:<10} {it['created'][:16].replace('T', ' ')} "
         f"{sum(it['rows'].values()):>14,} rows  {it['uri']}"
+        + _window(it)
         + "".join(f"  {word}: {', '.join(it[word])}" for word in ("tags", "models") if it[word])
         for it in facts
     ]
     answer(as_json, facts, lines or [f"{root} holds no datasets."])
+
+
+def _window(facts: dict[str, Any]) -> str:
+    from headwater.options.ranges import to_date
+
+    first, *others = spans = facts["spans"]
+    return (
+        f"  window: {len(spans):,} spans from {to_date(first) if facts['date'] else first}" if others else ""
+    )
 
 
 @click.command()

@@ -3,6 +3,7 @@
 import click
 
 import headwater
+from headwater._util.words import counted
 from headwater.cli.output import answer, json_option
 from headwater.cli.picking import picking
 
@@ -17,7 +18,8 @@ def export(dataset: str, target: str, to: str, as_json: bool) -> None:
     """Write a dataset into the new folder TARGET, as a few large files with random access."""
     done = headwater.export(dataset, target, to=to)
     verb, rows = "Reused" if done["reused"] else "Exported", sum(done["rows"].values())
-    lines = [f"{verb} {rows:,} rows in {len(done['files']):,} files ({done['size'] / 2**20:,.1f} MB)."]
+    files = counted(len(done["files"]), "file")
+    lines = [f"{verb} {counted(rows, 'row')} in {files} ({done['size'] / 2**20:,.1f} MB)."]
     renamed = [it for it in done["features"] if it["key"] != it["name"] and to != "parquet"]
     lines += [f"{it['name']!r} is stored as {it['key']}." for it in renamed]
     answer(as_json, done, [*lines, f"Output: {done['uri']}"])

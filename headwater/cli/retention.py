@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import headwater
+from headwater._util.words import counted
 from headwater.cli.output import answer, json_option, metadata_option
 from headwater.cli.picking import picking
 
@@ -74,7 +75,7 @@ def gc(root: str, as_json: bool, **options: Any) -> None:
 def copy(source: str, target: str, metadata: str | None, as_json: bool) -> None:
     """Back up a dataset, an archive or a whole root, into the root TARGET."""
     done = headwater.copy(source, target, metadata)
-    copied = f"Copied and verified {done['files']:,} files ({done['size'] / 2**20:,.1f} MB)"
+    copied = f"Copied and verified {counted(done['files'], 'file')} ({done['size'] / 2**20:,.1f} MB)"
     lines = [f"{copied}; {done['unchanged']:,} were there already.", *done["left_out"]]
     answer(as_json, done, [*lines, f"Output: {done['uri']}"])
 

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from headwater._util.terminal import defused, print_lines
+from headwater._util.words import counted
 from headwater.dataset import Dataset
 from headwater.dataset.manifest import Feature
 from headwater.dataset.remarks import remarks, row_account
@@ -37,7 +38,8 @@ def _source(feature: Feature) -> str:
 
 def print_preview(facts: dict[str, Any]) -> None:
     version = "" if facts["version"] is None else f", version {facts['version']}"
-    lines = [f"Span {facts['span']}{version}: {len(facts['inputs']):,} files, {facts['bytes']:,} bytes"]
+    files, size = counted(len(facts["inputs"]), "file"), counted(facts["bytes"], "byte")
+    lines = [f"Span {facts['span']}{version}: {files}, {size}"]
     if facts["queries"]:
         lines = [f"Span {facts['span']}"]
         lines += [

@@ -1,5 +1,6 @@
 """What a user should know of a run, in sentences."""
 
+from headwater._util.words import counted
 from headwater.dataset.manifest import Manifest
 
 _MOST_REMARKS = 10
@@ -14,18 +15,18 @@ def _capped(lines: list[str]) -> list[str]:
 def remarks(manifest: Manifest) -> list[str]:
     """Whatever was rounded, dropped or passed over."""
     rounded = [
-        f"{it.name}: rounding changed {_counted(it.rounded, 'value')}, by {it.worst_error:g} at worst. "
+        f"{it.name}: rounding changed {counted(it.rounded, 'value')}, by {it.worst_error:g} at worst. "
         "Declare the column as text to keep every digit."
         for it in manifest.features
         if it.rounded
     ]
     markers = [
-        f"{it.name}: read {_counted(it.null_markers, 'cell')} such as NA or ? as missing."
+        f"{it.name}: read {counted(it.null_markers, 'cell')} such as NA or ? as missing."
         for it in manifest.features
         if it.null_markers
     ]
-    bare = [f"Dropped {_counted(manifest.bare_rows, 'row')} of bare separators."] * bool(manifest.bare_rows)
-    bare += [f"Set {_counted(manifest.rows_set_aside, 'bad row')} aside, in rejects.jsonl."] * bool(
+    bare = [f"Dropped {counted(manifest.bare_rows, 'row')} of bare separators."] * bool(manifest.bare_rows)
+    bare += [f"Set {counted(manifest.rows_set_aside, 'bad row')} aside, in rejects.jsonl."] * bool(
         manifest.rows_set_aside
     )
     return (
@@ -45,8 +46,4 @@ def row_account(manifest: Manifest) -> str | None:
     }
     parts = {"kept": manifest.rows_read - sum(counts.values()), **counts}
     told = ", ".join(f"{count:,} {words}" for words, count in parts.items())
-    return f"Read {_counted(manifest.rows_read, 'row')}: {told}." if manifest.rows_left_out else None
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"Read {counted(manifest.rows_read, 'row')}: {told}." if manifest.rows_left_out else None

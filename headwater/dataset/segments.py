@@ -1,5 +1,6 @@
 """What a run did with the segments of an incremental dataset, in sentences."""
 
+from headwater._util.words import counted
 from headwater.dataset.manifest import Manifest, Segment
 
 
@@ -10,7 +11,7 @@ def segment_lines(manifest: Manifest) -> list[str]:
 
     def line(reason: str | None, segments: list[Segment]) -> str:
         rows = sum(it.rows for it in segments)
-        counts = f"{len(segments):,} of {len(manifest.segments):,} segments ({rows:,} rows)"
+        counts = f"{len(segments):,} of {counted(len(manifest.segments), 'segment')} ({counted(rows, 'row')})"
         return f"Converted {counts}: {reason}." if reason else f"Reused {counts}."
 
     return [line(*it) for it in by_reason.items()]

@@ -116,6 +116,7 @@ def described(datasets: Sequence[Dataset]) -> list[dict[str, Any]]:
         found = tags_and_pins.of(dataset.uri)
         return dataset.facts() | {
             "date": dataset.date and dataset.date.isoformat(),
+            "spans": dataset.manifest.spans,
             "created": dataset.manifest.created.isoformat(),
             "state": dataset.state,
             "series": dataset.manifest.config.get("series") or series_in(dataset.manifest),

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from headwater._util.words import counted
 from headwater.dataset import Dataset
-from headwater.tools.reporting.words import clip, counted, size, tail
+from headwater.tools.reporting.words import clip, size, tail
 
 _MOST_BOXES, _LETTERS = 4, 30
 _WIDTH, _HEIGHT, _GAP_ACROSS, _GAP_DOWN = 260, 72, 96, 12

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from headwater._util.words import counted
 from headwater.dataset import Dataset
 from headwater.dataset.names import root_of
 from headwater.dataset.remarks import remarks, row_account
@@ -41,7 +42,7 @@ def _template() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters: list[Any] = [words.clip, words.tail, words.percent, words.size, words.counted]
+    filters: list[Any] = [words.clip, words.tail, words.percent, words.size, counted]
     environment.filters |= {it.__name__: it for it in filters} | {"commas": "{:,}".format}
     return environment.get_template("page.html")
 

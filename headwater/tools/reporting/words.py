@@ -37,7 +37,3 @@ def percent(share: float) -> str:
 def size(count: float) -> str:
     power = min(max(int(count).bit_length() - 1, 0) // 10, 4)
     return f"{count / 1024**power:,.{bool(power):d}f} {('B', 'KB', 'MB', 'GB', 'TB')[power]}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
