@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
+from numba import types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 NO_REFERENCE_COUNTS = {"_nrt": False}
 
@@ -30,3 +34,34 @@ class _QuickCache(FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), self._key  # type: ignore[misc,unused-ignore]
+
+
+def compile_only_for_callers(dispatcher: Any) -> None:
+    """Saves a third of the first run's compilation, by leaving a step to be optimized where it is inlined.
+
+    Numba would compile it again for each constant that it is given, and make machine code of each.
+    """
+    typed = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: typed([types.unliteral(it) for it in args], kws)
+    dispatcher._compiler.pipeline_class = _StepCompiler
+
+
+class _StepLibrary(JITCodeLibrary):
+    """Holds LLVM instructions for kernels to link, and nothing that could be run."""
+
+    codegen = SimpleNamespace(set_env=lambda name, env: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _StepCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), "step")
+        return super().define_pipelines()

@@ -46,3 +46,11 @@ def test_a_function_with_nowhere_to_be_cached_still_runs():
 def test_reference_counting_can_be_switched_off():
     with pytest.raises(numba.TypingError, match="NRT required but not enabled"):
         numba.njit(**compat.NO_REFERENCE_COUNTS)(lambda: np.zeros(1))()
+
+
+def test_a_step_is_compiled_once_and_only_into_its_caller():
+    step = numba.njit(no_cpython_wrapper=True, forceinline=True)(lambda n, times: n * times)
+    compat.compile_only_for_callers(step)
+    assert numba.njit(lambda n: step(n, 2) + step(n, 3))(7) == 35
+    (compiled,) = step.overloads.values()
+    assert compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) == 0
