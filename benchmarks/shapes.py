@@ -95,6 +95,14 @@ def documents(rows: int, path: Path) -> None:
     write_chunks(path, (f"{json.dumps(record)}\n".encode() for record in records))
 
 
+@dataset("documents", ".csv")
+def quoted_documents(rows: int, path: Path) -> None:
+    texts = [
+        it.replace(" e ", ".\n").replace(" t ", ", ").replace(" aa ", ' "a" ') for it in _texts(rows, 1500)
+    ]
+    pyarrow.csv.write_csv(pa.table({"id": np.arange(rows), "text": texts}), path)
+
+
 @dataset("tokens", ".parquet")
 def token_lists(rows: int, path: Path) -> None:
     pq.write_table(pa.table({"id": np.arange(rows), "tokens": _tokens(RandomState(0), rows, 256)}), path)

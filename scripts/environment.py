@@ -109,6 +109,8 @@ def main() -> None:
     # Without bytecode, importing TFX takes over 30 s.
     options = ["--quiet", "--compile-bytecode", "--python", args.folder]
     run(args.uv, "pip", "install", *options, *requirements(args.kind))
+    # Nor does an editable install compile our own source, which is a third of a short command's time.
+    run(Path(args.folder, "bin", "python"), "-m", "compileall", "-q", "headwater", "components", "pipelines")
 
 
 if __name__ == "__main__":
