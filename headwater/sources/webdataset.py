@@ -1,7 +1,7 @@
 """WebDataset shards: tar archives in which neighbouring files with one key are one row."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -21,16 +21,39 @@ _BATCH_BYTES, _SAMPLE_BYTES, _FILE_BYTES = 4 << 20, 256 << 10, 1024
 Files = dict[str, bytes]  # By suffix.
 
 
+class _BadFileError(Exception):
+    """A file is not what its suffix says. The message starts with that suffix."""
+
+
 class WebDatasetSource(Source):
     rows_have_own_columns = True
 
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
+        passed = 0
         for rows, _ in _groups(piece.file, reading, _BATCH_BYTES):
-            yield from map(Batch, self._tables(rows, piece.file, reading))
+            yield from map(Batch, self._good_tables(rows, passed, piece.file, reading))
+            passed += len(rows)
 
     def sample(self, file: InputFile) -> Sample:
         rows, size = next(_groups(file, reading := Reading(), _SAMPLE_BYTES), ([], 0))
-        return Sample(list(self._tables(rows, file, reading)), min(size / likely_text_bytes(file), 1))
+        return Sample(list(self._good_tables(rows, 0, file, reading)), min(size / likely_text_bytes(file), 1))
+
+    def _good_tables(
+        self, rows: list[Files], first: int, file: InputFile, reading: Reading
+    ) -> Iterator[pa.Table]:
+        """Finds the bad rows by halving, and sets each aside in its turn."""
+        try:
+            tables: Iterable[pa.Table] = list(self._tables(rows, file, reading))
+        except _BadFileError as error:
+            if not (half := len(rows) // 2):
+                key = rows[0][_KEY].decode(errors="backslashreplace")
+                self.set_aside(reading, RowError(file.uri, first, None, f"{key}.{error}"), key)
+                return
+            tables = chain(
+                self._good_tables(rows[:half], first, file, reading),
+                self._good_tables(rows[half:], first + half, file, reading),
+            )
+        yield from tables
 
     def _tables(self, rows: list[Files], file: InputFile, reading: Reading) -> Iterator[pa.Table]:
         suffixes = list(dict.fromkeys(chain.from_iterable(rows)))
@@ -61,10 +84,9 @@ class WebDatasetSource(Source):
                 JsonSource(self.config.model_copy(update={"rejects": 0})).read(Piece(inner), Reading())
             )
         except RowError as error:
-            key = rows[min(error.position, len(rows) - 1)][_KEY].decode(errors="backslashreplace")
-            raise ValueError(f"in the JSON of the key {key!r}, {error.problem}") from None
+            raise _BadFileError(f"{' or .'.join(suffixes)}: {error.problem}") from None
         if sum(len(it.table) for it in batches) != len(rows):
-            raise ValueError("one of its JSON files holds more than one value.")
+            raise _BadFileError(f"{' or .'.join(suffixes)} holds more than one value.")
         return [it.table for it in batches]
 
 
@@ -115,12 +137,9 @@ def _column(rows: list[Files], suffix: str) -> pa.Array:
     values, kind = [row.get(suffix) for row in rows], suffix.rpartition(".")[2]
     if kind not in ("cls", "txt", _KEY):
         return pa.array(values, pa.large_binary())
-    converted: list[Any] = []
     try:
-        converted.extend(it if it is None else int(it) if kind == "cls" else it.decode() for it in values)
-    except ValueError:
-        key = rows[len(converted)][_KEY].decode(errors="backslashreplace")
-        raise ValueError(
-            f"{key}.{suffix} is not {'an integer' if kind == 'cls' else 'UTF-8 text'}."
-        ) from None
-    return pa.array(converted, pa.int64() if kind == "cls" else pa.large_string())
+        converted = [it if it is None else int(it) if kind == "cls" else it.decode() for it in values]
+        return pa.array(converted, pa.int64() if kind == "cls" else pa.large_string())
+    except (ValueError, OverflowError):
+        what = "an integer of 64 bits" if kind == "cls" else "UTF-8 text"
+        raise _BadFileError(f"{suffix} is not {what}.") from None

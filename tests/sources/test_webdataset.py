@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 from oracles import column, rows
@@ -64,7 +65,7 @@ def test_fields_stay_with_their_keys(convert, monkeypatch):
         (shard([("a.x", b"1"), ("a.x", b"1")]), "a.x occurs twice"),
         (shard([("a.cls", b"1"), ("b.cls", b"cat")]), "b.cls is not an integer"),
         (shard([("a.txt", b"\xff")]), "a.txt is not UTF-8"),
-        (shard([("a.json", b"{}"), ("b.json", b"{,}"), ("c.json", b"{}")]), "key 'b'.*not valid JSON"),
+        (shard([("a.json", b"{}"), ("b.json", b"{,}"), ("c.json", b"{}")]), "row 2: b.json.*not valid JSON"),
         (shard([("a.x", [tarfile.SYMTYPE])]), "a.x is a link"),
         (shard([("a.x", b"1" * 600)])[:1800], "cut short"),
         (shard([("a.x", b"1" * 600)])[:2560], "cut short"),
@@ -75,3 +76,22 @@ def test_fields_stay_with_their_keys(convert, monkeypatch):
 def test_faults_are_named(convert, data, message):
     with pytest.raises(DataError, match=rf"a\.tar.*{message}"):
         convert({"a.tar": data})
+
+
+def test_rejects_sets_a_key_aside_for_any_of_its_files(convert):
+    bad = {
+        "03.cls": b"cat",
+        "04.txt": b"\xff",
+        "11.json": b"{,}",
+        "12.cls": b"9" * 20,
+        "19.json": b'1} {"a":2',
+    }
+    good = {"cls": b"1", "json": b'{"a": 1}', "txt": b"x"}
+    files = {f"{key:02}.{suffix}": data for key in range(20) for suffix, data in good.items()} | bad
+    dataset = convert({"a.tar": shard(files.items())}, rejects=5)
+    assert column(dataset, "__key__") == [[b"%02d" % it] for it in range(20) if it not in (3, 4, 11, 12, 19)]
+    rejects = list(map(json.loads, Path(dataset.uri, "rejects.jsonl").read_text().splitlines()))
+    assert [(it["row"], it["text"]) for it in rejects] == [(int(it[:2]) + 1, it[:2]) for it in bad]
+    assert all(it["problem"].startswith(name) for it, name in zip(rejects, bad, strict=True))
+    with pytest.raises(DataError, match=r"row 20: 19\.json.*At most 4"):
+        convert({"a.tar": shard(files.items())}, rejects=4)
