@@ -10,6 +10,7 @@ from tfx.orchestration.portable import base_driver as portable_driver
 from tfx.proto.orchestration import driver_output_pb2
 
 from headwater import storage
+from headwater._util.resources import rare_collections
 from headwater.components import handover
 from headwater.components.arguments import ingest_config
 from headwater.components.job import DATASET_ID, HISTORY_ENTRY, Inputs, history_of, with_inherited_types
@@ -66,6 +67,7 @@ class Driver(KeyDriver):
     """Resolves an ExampleGen's inputs, so that the dataset's id is the key."""
 
     @staticmethod
+    @rare_collections()
     def cache_key(properties: dict[str, Any], inputs: Inputs, pipeline_root: str) -> Key:
         config, history = ingest_config(properties), history_of(properties)
         source = offered[0] if (offered := handover.take(config.dump())) else resolve(config)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from headwater import storage
+from headwater._util.resources import rare_collections
 from headwater._util.terminal import defused
 from headwater.api import Location
 from headwater.api.python_data import input_options
@@ -46,7 +47,7 @@ def ingest(input: Any, output: Location, **options: "Unpack[Options]") -> Datase
         DataError: The input is missing, damaged or ambiguous.
         HeadwaterError: A disk, a store or a service failed.
     """
-    with reporting_memory(), input_options(input) as source:
+    with reporting_memory(), rare_collections(), input_options(input) as source:
         config = IngestConfig.parse({**source, "output": output, **options})
         dataset = _publish(_root(config), resolve(config))
     _warn_of([dataset])
@@ -115,6 +116,7 @@ def _root(config: IngestConfig) -> str:
     return storage.normalize(config.output)
 
 
+@rare_collections()
 def _publish(root: str, job: Request) -> Dataset:
     with progress_bar(shown=is_watched()) as progress:
         return publish(job, root, progress)

@@ -10,6 +10,7 @@ from headwater.options.patterns import Pattern
 from headwater.sources.registry import FORMATS
 
 Content = dict[str, str]  # Two runs of a series read other content if they differ in a key that both have.
+Files = dict[tuple[str, str], None]  # Paths with fingerprints. A set would lose their order, and sort slowly.
 
 _NOT_CHOICES = (OUTSIDE_IDENTITY | {"input"}) - {"window", "first_span", "schema"}
 
@@ -34,16 +35,18 @@ def content_of(manifest: Manifest) -> Content:
     return content if manifest.inputs else content | {str(manifest.span): f"{manifest.rows_read} rows"}
 
 
-def _files_by_span(manifest: Manifest) -> dict[int, set[tuple[str, str]]] | None:
+def _files_by_span(manifest: Manifest) -> dict[int, Files] | None:
     """None for a window whose files its patterns do not place."""
-    config, spans = manifest.config, defaultdict(set)
+    config = manifest.config
+    spans: dict[int, Files] = defaultdict(dict)
     texts = {None: config["pattern"]} if "pattern" in config else config.get("input_split", {})
     patterns = {split: Pattern(text) for split, text in texts.items() if len(manifest.spans) > 1}
+    root, span = config.get("input", ""), manifest.span
     for file in manifest.inputs:
-        path, span = file.uri.removeprefix(config.get("input", "")).lstrip("/"), manifest.span
+        path = file.uri.removeprefix(root).lstrip("/")
         if patterns:
             if not (match := file.split in patterns and patterns[file.split].match(path)):
                 return None
             span = match.span
-        spans[span].add((path, file.fingerprint))
+        spans[span][path, file.fingerprint] = None
     return spans

@@ -35,10 +35,10 @@ def _plugin_suffixes() -> dict[str, str]:
 
 
 def format_of(uri: str) -> str | None:
-    name = uri.rpartition("/")[2].lower()
-    if known := _BY_SUFFIX.get(name.rpartition(".")[2]) if "." in name else None:
+    _, dot, suffix = uri.rpartition(".")
+    if dot and (known := _BY_SUFFIX.get(suffix) or _BY_SUFFIX.get(suffix.lower())):
         return known
-    stem, dot, suffix = _TAIL.sub("", name, count=1).rpartition(".")
+    stem, dot, suffix = _TAIL.sub("", uri.rpartition("/")[2].lower(), count=1).rpartition(".")
     _, underscore, last_word = suffix.rpartition("_")
     if underscore and traits(last_word).holds_records and last_word in _BY_SUFFIX:
         return last_word  # As in TFX's data_tfrecord-00000-of-00001.gz.

@@ -1,15 +1,20 @@
 """Image files, one row each, with their bytes as they are."""
 
 import io
+import struct
+import zlib
 
 import pyarrow as pa
 
-from headwater.sources.media import MediaSource
+from headwater.kernels.buffers import Strings
+from headwater.sources.media import Description, MediaSource, attempt
 
-_PILLOW_FORMATS = ("PNG", "GIF", "BMP", "WEBP", "TIFF")
+_PILLOW_FORMATS = ("GIF", "BMP", "WEBP", "TIFF")
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _BARE_MARKERS = frozenset([0, 1, *range(0xD0, 0xDA), 0xFF])  # No length follows these.
 _SCAN_MARKER, _END_OF_JPEG = 0xDA, b"\xff\xd9"
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_CHUNK, _PNG_SIZE = struct.Struct(">I4s"), struct.Struct(">II")
 
 
 def _jpeg_size(data: bytes) -> tuple[int, int]:
@@ -30,23 +35,42 @@ def _jpeg_size(data: bytes) -> tuple[int, int]:
     raise ValueError("it ends too early")
 
 
+def _png_size(data: bytes) -> tuple[int, int]:
+    """Checks each chunk. Pillow does the same, and takes ten times as long over a small file."""
+    at, kinds, view = len(_PNG_SIGNATURE), [b""], memoryview(data)
+    while kinds[-1] != b"IEND":
+        size, kind = _PNG_CHUNK.unpack_from(data, at) if at + _PNG_CHUNK.size <= len(data) else (0, b"")
+        if (end := at + _PNG_CHUNK.size + size) + 4 > len(data):
+            raise ValueError("it ends too early")
+        if zlib.crc32(view[at + 4 : end]) != int.from_bytes(data[end : end + 4], "big"):
+            raise ValueError("a checksum is wrong")
+        at = end + 4
+        kinds.append(kind)
+    if kinds[1] != b"IHDR" or b"IDAT" not in kinds:
+        raise ValueError("it lacks its header or its pixels")
+    width, height = _PNG_SIZE.unpack_from(data, len(_PNG_SIGNATURE) + _PNG_CHUNK.size)
+    if not width or not height:
+        raise ValueError("it states no size")
+    return height, width
+
+
 def _describe(data: bytes) -> tuple[str, int, int]:
     """The format, whatever the suffix claims, and the height and width."""
     if data.startswith(b"\xff\xd8\xff"):
         return "jpeg", *_jpeg_size(data)
+    if data.startswith(_PNG_SIGNATURE):
+        return "png", *_png_size(data)
     from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(io.BytesIO(data), formats=_PILLOW_FORMATS)
     except UnidentifiedImageError:
-        raise ValueError(f"it has no header of JPEG, {', '.join(_PILLOW_FORMATS)}") from None
+        raise ValueError(f"it has no header of JPEG, PNG, {', '.join(_PILLOW_FORMATS)}") from None
     with image:
         described = str(image.format).lower(), image.height, image.width
-        if image.format == "PNG":
-            image.verify()
-        else:  # These have no checksums, so only their last pixels show that they are whole.
-            image.seek(getattr(image, "n_frames", 1) - 1)
-            image.load()
+        # These have no checksums, so only their last pixels show that they are whole.
+        image.seek(getattr(image, "n_frames", 1) - 1)
+        image.load()
     return described
 
 
@@ -54,5 +78,5 @@ class ImageSource(MediaSource):
     feature = noun = "image"
     facts = {"format": pa.string(), "height": pa.int64(), "width": pa.int64()}
 
-    def describe(self, data: bytes) -> tuple[str, int, int]:
-        return _describe(data)
+    def describe(self, contents: list[bytes], joined: Strings) -> list[Description]:
+        return [attempt(_describe, it) for it in contents]

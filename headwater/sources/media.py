@@ -2,18 +2,18 @@
 
 import unicodedata
 from abc import abstractmethod
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, groupby
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from headwater._util.limits import MAX_RECORD_BYTES
 from headwater.errors import DataError, RowError
+from headwater.kernels.buffers import Strings
 from headwater.sources.base import OPTIONAL, Batch, InputFile, Piece, Reading, Source
-from headwater.sources.labelled import Row, label_of, row_of
-from headwater.storage import store_for
+from headwater.sources.labelled import label_of, row_of
+from headwater.storage import Entry, store_for
 from headwater.storage.files import FetchedEntry
 
 _BATCH_BYTES = 4 << 20
@@ -21,6 +21,15 @@ _LABEL_FIELDS = (
     pa.field("label", pa.int64(), metadata={OPTIONAL: b""}),
     pa.field("label_name", pa.string(), metadata={OPTIONAL: b""}),
 )
+
+Description = tuple[Any, ...] | Exception  # A value for each of a source's `facts`, or why there are none.
+
+
+def attempt(describe: Callable[[bytes], tuple[Any, ...]], data: bytes) -> Description:
+    try:
+        return describe(data)
+    except Exception as error:  # Decoders raise errors of many classes.
+        return error.with_traceback(None)
 
 
 class MediaSource(Source):
@@ -32,8 +41,8 @@ class MediaSource(Source):
     _numbers: dict[str | None, int]
 
     @abstractmethod
-    def describe(self, data: bytes) -> tuple[Any, ...]:
-        """A value for each of `facts`. Raises if the file is not whole."""
+    def describe(self, contents: list[bytes], joined: Strings) -> list[Description]:
+        """Of each file. Both arguments hold the same bytes."""
 
     def prepare(self, job: Any) -> None:
         self._numbers = {name: number for number, name in enumerate(job.labels)}
@@ -46,50 +55,56 @@ class MediaSource(Source):
                 )
 
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
-        if values := self._values(piece.file, reading):
-            yield from self._batches([values], [row_of(piece.file)])
+        readings: list[Reading] = []
+        yield from self._batches([piece.file], readings)
+        reading.set_aside += readings[0].set_aside
 
     def read_many(self, pieces: Iterator[Piece], readings: list[Reading]) -> Iterator[Batch]:
-        # Good files share one reading: with one each, the garbage collector takes an eighth of the time.
-        files, rows, size, good, spare = [], [], 0, Reading(rows=1), Reading()
+        files, size = [], 0
         for piece in pieces:
-            readings.append(spare)
-            if values := self._values(piece.file, spare):
-                readings[-1] = good
-                files.append(values)
-                rows.append(row_of(piece.file))
-                size += len(values[0])
-            else:
-                spare = Reading()
-            if size >= _BATCH_BYTES:
-                yield from self._batches(files, rows)
-                files, rows, size = [], [], 0
-        yield from self._batches(files, rows)
+            files.append(file := piece.file)
+            if (size := size + file.entry.size) >= _BATCH_BYTES:
+                yield from self._batches(files, readings)
+                files, size = [], 0
+        yield from self._batches(files, readings)
 
-    def _values(self, file: InputFile, reading: Reading) -> tuple[Any, ...] | None:
-        entry, label = file.entry, label_of(file)
-        if entry.size > MAX_RECORD_BYTES:
-            problem = f"the {self.noun} is over the limit of {MAX_RECORD_BYTES >> 20} MB."
+    def _batches(self, files: list[InputFile], readings: list[Reading]) -> Iterator[Batch]:
+        contents = [_content(it.entry) for it in files]
+        described = self.describe(contents, joined := Strings.joined(contents))
+        are_good = [type(it) is tuple for it in described]
+        good = Reading(rows=1)  # Shared: with one each, the garbage collector takes an eighth of the time.
+        if all(are_good):
+            readings += [good] * len(files)
         else:
-            is_fetched = isinstance(entry, FetchedEntry)
-            data = entry.data if is_fetched else store_for(entry.uri).read(entry, 0, entry.size)  # type: ignore[attr-defined]
-            try:
-                path = file.path.encode(errors="backslashreplace")
-                return data, *self.describe(data), path, self._numbers.get(label), label
-            except Exception as error:  # Decoders raise errors of many classes.
-                problem = f"not a whole {self.noun}: {error}. Replace or remove the file, or set rejects."
-        self.set_aside(reading, RowError(entry.uri, 0, None, problem), file.path)
-        return None
+            for file, it in zip(files, described, strict=True):
+                readings.append(reading := good if isinstance(it, tuple) else Reading())
+                if reading is not good:
+                    self.set_aside(reading, RowError(file.uri, 0, None, self._problem(file, it)), file.path)
+            files, described = list(compress(files, are_good)), list(compress(described, are_good))
+            joined = Strings.joined(list(compress(contents, are_good)))
+        if not files:
+            return
+        table, start = self._table(files, joined, described), 0
+        for block, members in groupby(map(row_of, files), lambda row: row.block if row else None):
+            rows = list(members)
+            own, start = table.slice(start, len(rows)), start + len(rows)
+            if block:
+                cells = pa.ipc.open_stream(bytes(block)).read_all()
+                own = self._with_cells(own, cells, [row and row.number for row in rows])
+            yield Batch(own)
 
-    def _batches(self, files: list[tuple[Any, ...]], rows: list[Row | None]) -> Iterator[Batch]:
+    def _problem(self, file: InputFile, error: Description) -> str:
+        if file.size > MAX_RECORD_BYTES:
+            return f"the {self.noun} is over the limit of {MAX_RECORD_BYTES >> 20} MB."
+        return f"not a whole {self.noun}: {error}. Replace or remove the file, or set rejects."
+
+    def _table(self, files: list[InputFile], joined: Strings, described: Sequence[Any]) -> pa.Table:
         own = [(self.feature, pa.large_binary()), *self.facts.items(), ("path", pa.string())]
-        schema, start = pa.schema([*own, *_LABEL_FIELDS]), 0
-        for block, members in groupby(rows, lambda row: row and row.block):
-            numbers = [row and row.number for row in members]
-            columns = zip(*files[start : (start := start + len(numbers))], strict=True)
-            arrays = [pa.array(it, kind) for it, kind in zip(columns, schema.types, strict=True)]
-            table = pa.Table.from_arrays(arrays, schema=schema)
-            yield Batch(self._with_cells(table, _opened(block), numbers) if block else table)
+        schema, labels = pa.schema([*own, *_LABEL_FIELDS]), list(map(label_of, files))
+        paths = [it.path.encode(errors="backslashreplace") for it in files]
+        columns = [*zip(*described, strict=True), paths, list(map(self._numbers.get, labels)), labels]
+        arrays = [pa.array(it, kind) for it, kind in zip(columns, schema.types[1:], strict=True)]
+        return pa.Table.from_arrays([joined.to_arrow(), *arrays], schema=schema)
 
     def _with_cells(self, table: pa.Table, block: pa.Table, numbers: list[Any]) -> pa.Table:
         if not self.config.label_column:
@@ -106,6 +121,8 @@ class MediaSource(Source):
         return table
 
 
-@lru_cache(maxsize=8)
-def _opened(block: bytes) -> pa.Table:
-    return pa.ipc.open_stream(block).read_all()
+def _content(entry: Entry) -> bytes:
+    """Nothing of a file that is too large, so that no format takes it."""
+    if entry.size > MAX_RECORD_BYTES:
+        return b""
+    return entry.data if isinstance(entry, FetchedEntry) else store_for(entry.uri).read(entry, 0, entry.size)

@@ -52,8 +52,7 @@ def _object_store(scheme: str) -> Store:
 
 
 def store_for(uri: str) -> Store:
-    scheme = None if uri.startswith("/") else _scheme(uri)
-    return _object_store(scheme) if scheme else _LOCAL
+    return _LOCAL if uri[:1] == "/" or not (scheme := _scheme(uri)) else _object_store(scheme)
 
 
 def normalize(location: str | os.PathLike[str]) -> str:
@@ -102,7 +101,7 @@ def fetch(entry: Entry) -> FetchedEntry:
 
 def fetch_now(entry: Entry) -> FetchedEntry:
     data = store_for(entry.uri).read(entry, 0, entry.size)
-    return FetchedEntry(entry.uri, entry.size, entry.revision, data)
+    return FetchedEntry(entry.uri, entry.size, entry.revision, data, is_private=entry.is_private)
 
 
 _fetch_once = lru_cache(maxsize=1024)(fetch_now)

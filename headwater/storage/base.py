@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from headwater.errors import DataError, StorageError
@@ -20,6 +20,7 @@ class Entry:
     uri: str
     size: int
     revision: str
+    is_private: bool = field(default=False, kw_only=True, compare=False)  # Some users cannot read it.
 
 
 class Writer(Protocol):
@@ -92,9 +93,13 @@ class Store(ABC):
     def require_conditional_writes(self, folder: str) -> None:  # noqa: B027
         """Refuses a store on which two runs could both win a race. It may write in `folder` to find out."""
 
-    def write_scratch(self, uri: str, data: bytes) -> None:
+    def create_scratch(self, uri: str) -> AbstractContextManager[Writer]:
         """Writes a file that need not survive a power cut."""
-        self.write(uri, data)
+        return self.create(uri)
+
+    def write_scratch(self, uri: str, data: bytes) -> None:
+        with self.create_scratch(uri) as file:
+            file.write(data)
 
     def write(self, uri: str, data: bytes) -> None:
         with self.create(uri) as file:

@@ -8,7 +8,7 @@ import stat
 import sys
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 import xxhash
@@ -37,7 +37,7 @@ def real(uri: str) -> str:
 
 
 def _revision(path: str, status: os.stat_result) -> str:
-    if _SHARED.search(path):
+    if "segment-" in path and _SHARED.search(path):
         return f"{status.st_ino}:{status.st_mtime_ns}"
     # Unlike the modification time, the change time cannot be set back.
     return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
@@ -72,6 +72,25 @@ def _pinned(entry: Entry, use: Callable[[int, int, int], T], start: int, size: i
     if status.st_size != entry.size or _revision(entry.uri, status) != entry.revision:
         raise InputChangedError.of(entry)
     return result
+
+
+def snapshot(entry: Entry) -> FetchedEntry:
+    """A small file as it is now, in three system calls. Whoever keeps the bytes need not pin a revision."""
+    data = None
+    if entry.size:  # A pipe is listed as empty, and opening it would wait.
+        try:
+            descriptor = os.open(entry.uri, os.O_RDONLY)
+            try:
+                data = os.read(descriptor, entry.size + 1)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            pass
+    if data is None or len(data) != entry.size:
+        data = _pinned(entry, _read_range, 0, entry.size)  # Which says what is wrong.
+    fetched = FetchedEntry(entry.uri, entry.size, entry.revision, data)
+    fetched.is_private = entry.is_private
+    return fetched
 
 
 def _read_range(descriptor: int, start: int, size: int) -> bytes:
@@ -111,7 +130,7 @@ class LocalStore(Store):
     def _walk(self, folder: str, start: str, depth: int | None, parents: set[str]) -> Iterator[Entry]:
         with reporting("list", folder), suppress(FileNotFoundError), os.scandir(folder) as children:
             for child in children:
-                if not child.name.startswith(start):
+                if start and not child.name.startswith(start):
                     continue
                 if not child.is_dir():
                     # A broken link is listed, so that reading it fails and it is not passed over.
@@ -126,7 +145,11 @@ class LocalStore(Store):
             return None
         except OSError as error:
             raise _failure("read", uri, error) from error
-        return Entry(uri, status.st_size, _revision(uri, status)) if stat.S_ISREG(status.st_mode) else None
+        if not stat.S_ISREG(mode := status.st_mode):
+            return None
+        entry = Entry(uri, status.st_size, _revision(uri, status))
+        entry.is_private = mode & 0o044 != 0o044
+        return entry
 
     def read(self, entry: Entry, start: int, stop: int) -> bytes:
         return _pinned(entry, _read_range, start, stop - start)
@@ -166,9 +189,8 @@ class LocalStore(Store):
                 with suppress(FileNotFoundError):
                     os.remove(partial)
 
-    def write_scratch(self, uri: str, data: bytes) -> None:
-        with self.create(uri, durable=False) as file:
-            file.write(data)
+    def create_scratch(self, uri: str) -> AbstractContextManager[Writer]:
+        return self.create(uri, durable=False)
 
     def remove(self, uri: str) -> None:
         with reporting("remove", uri), suppress(FileNotFoundError, NotADirectoryError):

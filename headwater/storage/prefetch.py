@@ -7,6 +7,7 @@ from headwater import storage
 from headwater._util.parallel import ordered_map
 from headwater.errors import HeadwaterError
 from headwater.storage import Entry
+from headwater.storage.local import snapshot
 
 _TINY_BYTES = 64 << 10  # Of a local file.
 _WORTH_KEEPING, _WORTH_JOINING = 1000, 16  # Counts of tiny files.
@@ -23,13 +24,13 @@ def _is_remote(entry: Entry) -> bool:
 
 def kept_in_memory(entries: list[Entry], room: int) -> list[Entry]:
     """Many tiny local files with their bytes, up to `room`, so that hashing and reading open each once."""
-    if len(entries) < _WORTH_KEEPING or _is_remote(entries[0]):
+    if len(entries) < _WORTH_KEEPING:
         return entries
-    kept = []
-    for entry in entries:
-        fits = _is_tiny(entry) and entry.size <= room
-        room -= entry.size * fits
-        kept.append(storage.fetch_now(entry) if fits else entry)
+    kept = list(entries)
+    for at, entry in enumerate(entries):
+        if _is_tiny(entry) and entry.size <= room and entry.uri[0] == "/":
+            room -= entry.size
+            kept[at] = snapshot(entry)
     return kept
 
 

@@ -1,5 +1,6 @@
 import io
 import wave
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -48,3 +49,27 @@ def test_a_table_lists_the_recordings(convert):
     ):
         assert column(dataset, "words") == [[b"no"], [b"yes"]]
         assert column(dataset, "frames") == [[100], [100]]
+
+
+@pytest.mark.parametrize("container", ["WAV", "WAVEX"])
+def test_every_kind_of_wav_has_the_facts_that_soundfile_gives(convert, container):
+    files = {}
+    for kind in soundfile.available_subtypes(container).keys() - {"MPEG_LAYER_III"}:
+        for channels, frames in [(1, 0), (1, 1), (1, 333), (2, 1001), (5, 64)]:
+            with suppress(soundfile.LibsndfileError):  # Some kinds have one channel only.
+                stream = io.BytesIO()
+                with soundfile.SoundFile(
+                    stream, "w", 8000 * channels, channels, kind, format=container
+                ) as sound:
+                    sound.title = "odd"
+                    sound.write(np.zeros((frames, channels)))
+                files[f"{kind}-{channels}-{frames}.wav"] = stream.getvalue()
+    found = rows(convert(files))
+    assert len(found) == len(files) > 30
+    for row in found:
+        facts = soundfile.info(io.BytesIO(row["audio"][0]))
+        assert row["sample_rate"] + row["channels"] + row["frames"] == [
+            facts.samplerate,
+            facts.channels,
+            facts.frames,
+        ]

@@ -1,5 +1,7 @@
+import gc
 import io
 import json
+import tracemalloc
 
 import pyarrow as pa
 import pytest
@@ -7,7 +9,9 @@ from oracles import column, rows, write_files
 from PIL import Image
 
 import headwater
+from headwater.engine.resolve.inputs import resolve
 from headwater.errors import DataError, UsageError
+from headwater.options.config import IngestConfig
 from headwater.tools.inspection.verify import find_faults
 
 WHOLE = {"split": {"all": 1}, "shuffle": False}
@@ -180,3 +184,27 @@ def test_a_metadata_file_is_such_a_table(convert):
     assert column(convert(files, input_split={"train": "train/*", "eval": "test/*"}), "box", "eval") == [
         [1, 4]
     ]
+
+
+def test_a_png_with_any_byte_changed_or_missing_is_set_aside(convert):
+    data = picture("PNG", (3, 2))
+    files = {f"cut-{at}.png": data[:at] for at in range(len(data))}
+    files |= {f"changed-{at}.png": data[:at] + bytes([it ^ 4]) + data[at + 1 :] for at, it in enumerate(data)}
+    dataset = convert(files | {"whole.png": data, "padded.png": data + bytes(9)}, rejects=len(files))
+    assert column(dataset, "path") == [[b"padded.png"], [b"whole.png"]]
+
+
+def test_the_cells_of_a_table_of_images_are_not_held_in_memory(tmp_path):
+    names = [f"{it}.jpg" for it in range(200)]
+    write_files(tmp_path, dict.fromkeys(names, JPEG))
+    (tmp_path / "list.csv").write_text("".join(["file,note\n", *(f"{it},{'x' * 50_000}\n" for it in names)]))
+    config = IngestConfig(input=str(tmp_path / "list.csv"), image_column="file")
+    resolve(config)  # Which imports all that it needs.
+    tracemalloc.start()
+    try:
+        job = resolve(config)
+        gc.collect()
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert len(job.inputs) == 200 and held < 1_000_000

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from headwater.errors import RowError
 from headwater.sources.base import Piece, Reading, Source
 from headwater.sources.expansion import working_size
 from headwater.sources.reshape import reshaped, with_partitions
+from headwater.storage import store_for
 from headwater.storage.files import FetchedEntry
 from headwater.storage.prefetch import fetched_ahead
 
@@ -58,6 +60,11 @@ def read_chunks(source: Source, unit: Unit, readings: list[Reading]) -> Iterator
 
 
 def _fetched_ahead(source: Source, pieces: tuple[Piece, ...]) -> Generator[Piece, None, None]:
+    ends = pieces[0].file.entry, pieces[-1].file.entry
+    # A source of whole files reads each in one call, so only waiting for a network is worth sharing.
+    if source.one_row_per_file and not any(store_for(it.uri).remote for it in ends):
+        yield from pieces
+        return
     whole = [
         it.file.entry if it.start == 0 and it.share == 1 and not source.reads_streams else None
         for it in pieces
@@ -138,12 +145,8 @@ def _file_by_file(
 def _many_files(
     source: Source, unit: Unit, pieces: Iterator[Piece], readings: list[Reading]
 ) -> Iterator[tuple[pa.Table, list[Origin]]]:
-    passed = 0
+    uris = (piece.file.entry.uri for at, piece in enumerate(unit.pieces) if readings[at].rows)
     for table, _ in source.read_many(pieces, readings):
-        origins: list[Origin] = []
-        while len(origins) < table.num_rows:
-            if readings[passed].rows:
-                origins.append(Origin(unit.pieces[passed].file.uri, 1, 0, None))
-            passed += 1
+        origins = [Origin(uri, 1, 0, None) for uri in islice(uris, table.num_rows)]
         readings[0].names.update(table.schema.names)
         yield reshaped(table, source), origins

@@ -13,7 +13,8 @@ _NEVER_DATA = re.compile(
     r"|dvc\.(lock|yaml)|)",
     re.IGNORECASE,
 )
-_MAYBE_HIDDEN = re.compile(rf"(^|/)([._]|{_NEVER_DATA.pattern}$)", re.IGNORECASE)
+# With a slash at each end and in small letters, every path that may be hidden has one of these.
+_SIGNS = ("/.", "/_", "//", "/readme", "/thumbs.db", "/desktop.ini", "mdb", "$", "dvc")
 _BOOKKEEPING = re.compile(
     r"_+(success|failure|failed|done|started|committed|temporary|te?mp|staging|copying|impala|logs?"
     r"|(common_|spark_)?meta(data)?|manifests?|schemas?|stat(istic)?s|summary|index|last_checkpoint"
@@ -35,9 +36,18 @@ class Hidden:
     def __init__(self, paths: Sequence[str], pattern: Pattern | None, format_name: str | None) -> None:
         self._paths, self._pattern, self._format = paths, pattern, format_name
 
-    def __contains__(self, path: str) -> bool:
-        if not _MAYBE_HIDDEN.search(path):
-            return False
+    def among(self, paths: Sequence[str]) -> set[str]:
+        """Searches all the paths at once, since few folders have any that needs a closer look."""
+        text = f"/{'/ /'.join(paths)}/".lower()
+        return {
+            path
+            for sign in _SIGNS
+            if sign in text
+            for path in paths
+            if sign in f"/{path}/".lower() and self._is_hidden(path)
+        }
+
+    def _is_hidden(self, path: str) -> bool:
         *folders, name = path.split("/")
         odd = list(filter(_is_hidden_folder, folders))
         if name.startswith(".") or _NEVER_DATA.fullmatch(name) or not self._is_data(name):
@@ -65,8 +75,8 @@ class Hidden:
 
     @cached_property
     def _usual_kinds(self) -> set[str]:
-        usual = (it for it in self._paths if it.rpartition("/")[2][:1] != "_" or _is_photo(it))
-        return {_kind(path) for path in usual if path not in self}
+        usual = [it for it in self._paths if it.rpartition("/")[2][:1] != "_" or _is_photo(it)]
+        return set(map(_kind, set(usual) - self.among(usual)))
 
 
 def _is_photo(path: str) -> bool:

@@ -93,8 +93,13 @@ def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
         inputs,
         tuple(skipped),
         schema_kinds=schema_kinds,
+        media_tables=tuple(it.entry for it in _tables_among(chosen, format_name)) if media_of(config) else (),
         input_spans=input_spans,
     )
+
+
+def _tables_among(chosen: list[Found], media: str) -> list[Found]:
+    return [it for it in chosen if formats.format_of(it.entry.uri) != media]
 
 
 def _refuse_unlisted(chosen: list[Found], inputs: Sequence[InputFile], format_name: str) -> None:
@@ -111,12 +116,12 @@ def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tupl
     media, column = media_of(config) or (None, "")
     if config.label_column and not media:
         raise UsageError("label_column needs image_column or audio_column, the column that holds the paths.")
-    if media and not (chosen := [it for it in chosen if formats.format_of(it.entry.uri) != media]):
+    if media and not (chosen := _tables_among(chosen, media)):
         raise DataError(f"{config.input} holds no table, so nothing has the column {column!r}.")
     entries = [found.entry for found in chosen]
-    places = [(listing.path(found.entry), found.split) for found in chosen]
+    paths, splits = listing.paths(entries), [found.split for found in chosen]
     given = None if config.format == media else config.format
-    stores = {format_of_store(entry) for entry in entries}
+    stores = {format_of_store(it) if type(it) is FolderEntry else None for it in entries}
     format_name = (
         given or (len(stores) == 1 and stores.pop()) or formats.common_format([it.uri for it in entries])
     )
@@ -126,10 +131,9 @@ def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tupl
     config.allow_only(traits.options + listed.options, format_name)
 
     is_in_folders = traits.has_classes and not media
-    labels = folder_labels(places, listing.patterns, config) if is_in_folders else [None] * len(chosen)
-    files = _pin(
-        [Listed(it, *at, label) for it, at, label in zip(entries, places, labels, strict=True)], config
-    )
+    nothing = [None] * len(chosen)
+    labels = folder_labels(paths, splits, listing.patterns, config) if is_in_folders else nothing
+    files = _pin(Listed(entries, paths, splits, labels, nothing), config)
     if media:
         from headwater.engine.resolve.media_tables import listed_files  # Late, since it loads Arrow.
 
@@ -137,12 +141,18 @@ def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tupl
     return format_name, files
 
 
-def _pin(files: list[Listed], config: IngestConfig) -> tuple[InputFile, ...]:
+def _pin(files: Listed, config: IngestConfig) -> tuple[InputFile, ...]:
     inputs: list[InputFile] = []
     allowed, room = set(config.labels), (config.memory or default_memory()) // 8
-    entries = kept_in_memory([it.entry for it in files], room)
-    for (_, path, split, label, row), entry, fingerprint in zip(
-        files, entries, fingerprints(entries, config), strict=True
+    entries = kept_in_memory(files.entries, room)
+    for entry, path, split, label, row, fingerprint in zip(
+        entries,
+        files.paths,
+        files.splits,
+        files.labels,
+        files.rows,
+        fingerprints(entries, config),
+        strict=True,
     ):
         if isinstance(entry, FolderEntry):
             inputs.append(InputFolder.of(entry, path, split, fingerprint))
@@ -153,6 +163,7 @@ def _pin(files: list[Listed], config: IngestConfig) -> tuple[InputFile, ...]:
                 f"{entry.uri} has the class {label!r}, which is not in labels. Add it at the end."
             )
         else:
-            fingerprint += f" listed:{row.origin}" if row else ""
+            if row:
+                fingerprint += f" listed:{row.origin}"
             inputs.append(LabelledFile(entry, path, split, fingerprint, label, row))
     return tuple(inputs)

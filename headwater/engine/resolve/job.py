@@ -27,6 +27,7 @@ from headwater.sources.base import InputFile, Source
 from headwater.sources.labelled import label_of
 from headwater.sources.queries.base import Query
 from headwater.sources.registry import FORMATS
+from headwater.storage import Entry
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Job(Request):
     _: KW_ONLY
     queries_run: tuple[QueryRecord, ...] = ()  # Those whose results are the inputs.
     snapshot: SnapshotRecord | None = None  # Of the table whose files are the inputs.
+    media_tables: tuple[Entry, ...] = ()  # The tables that list the inputs.
     input_spans: Mapping[str, int] = field(default_factory=dict)  # By URI, in a window.
 
     @property

@@ -18,11 +18,13 @@ _METADATA_FILES = ("/metadata.csv", "/metadata.jsonl", "/metadata.parquet")
 
 
 class Listed(NamedTuple):
-    entry: Entry
-    path: str
-    split: str | None
-    label: str | None
-    row: Row | None = None
+    """Files, as a list for each of their properties."""
+
+    entries: list[Entry]
+    paths: Sequence[str]
+    splits: Sequence[str | None]
+    labels: Sequence[str | None]
+    rows: Sequence[Row | None]
 
 
 def number_labels(names: set[str], earlier: Sequence[str]) -> tuple[str, ...]:
@@ -32,22 +34,28 @@ def number_labels(names: set[str], earlier: Sequence[str]) -> tuple[str, ...]:
 
 
 def folder_labels(
-    files: Sequence[tuple[str, str | None]], patterns: Mapping[str | None, Pattern], config: IngestConfig
+    paths: Sequence[str],
+    splits: Sequence[str | None],
+    patterns: Mapping[str | None, Pattern],
+    config: IngestConfig,
 ) -> list[str | None]:
     """For each path and split, the name of the file's folder, unless the pattern dictates that name."""
     dictated = {split: _dictated_folders(pattern) for split, pattern in patterns.items()}
     labels: list[str | None] = []
     examples: dict[tuple[str | None, bool], str] = {}
-    for path, split in files:
-        labels.append(path.rsplit("/", 2)[-2] if path.count("/") > dictated.get(split, 0) else None)
-        examples[split, labels[-1] is None] = path
+    known, label = None, None  # Neighbours share a folder.
+    for path, split in zip(paths, splits, strict=True):
+        if (place := (path.rpartition("/")[0], split)) != known:
+            known, label = place, path.split("/")[-2] if path.count("/") > dictated.get(split, 0) else None
+            examples[split, label is None] = path
+        labels.append(label)
     for (split, is_loose), path in examples.items():
         if is_loose and (split, False) in examples:
             raise DataError(
                 f"{config.input} has files in class folders ({examples[split, False]}) and outside them "
                 f"({path}). Move those, or choose with a pattern, such as '*/*'."
             )
-    names = {label for label in labels if label}
+    names = set(filter(None, labels))
     doubtful = sorted(filter(_LIKE_A_SPLIT.fullmatch, names))
     # A train is also a vehicle, so one such name among others passes where a pattern asked for it.
     if doubtful and not config.labels and (not patterns or len(doubtful) >= min(2, len(names))):

@@ -1,8 +1,11 @@
 """Decides which of the listed files are data."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 from os.path import commonprefix
 
 from headwater import storage
@@ -40,7 +43,11 @@ class Listing:
         return found
 
     def path(self, entry: Entry) -> str:
-        return entry.uri[len(self.root.rstrip("/")) + 1 :]
+        return self.paths([entry])[0]
+
+    def paths(self, entries: Iterable[Entry]) -> list[str]:
+        start = len(self.root.rstrip("/")) + 1
+        return [it.uri[start:] for it in entries]
 
     def is_marked(self, match: Match, entry: Entry, split: str | None) -> bool:
         """Whether a marker names the file's span, or lies in its folder or one above it within the span."""
@@ -83,7 +90,7 @@ def list_input(config: IngestConfig) -> Listing:
         for it in [config.format, *(formats.format_of(it.text) for it in listed)]
     ):
         depth = None
-    entries = sorted(store.list(storage.join(root, prefix), depth), key=lambda entry: entry.uri)
+    entries = sorted(store.list(storage.join(root, prefix), depth), key=attrgetter("uri"))
     # A bucket is listed to any depth if at all, while a disk is quick to ask.
     tables = (
         TableFinder(entries, storage.join(root, prefix)) if store.remote and depth != 0 else TableFinder()
@@ -114,17 +121,16 @@ def broken_link(entry: Entry) -> StorageError:
 
 
 def _take_matches(listing: Listing, split: str | None, entries: list[Entry], config: IngestConfig) -> None:
-    pattern, paths = listing.patterns.get(split), list(map(listing.path, entries))
+    pattern, paths = listing.patterns.get(split), listing.paths(entries)
     matches = list(map(pattern.match, paths)) if pattern else [_NO_SPAN] * len(paths)
-    hidden = Hidden(
-        [path for path, match in zip(paths, matches, strict=True) if match], pattern, config.format
-    )
+    hidden = Hidden(matched := list(compress(paths, matches)), pattern, config.format)
+    hidden_paths, output = hidden.among(matched), _output_inside(config) if matched else None
     found = listing.matches[split] = []
     for path, match, entry in zip(paths, matches, entries, strict=True):
-        is_data = match and not _is_output(entry, config) and path not in hidden
+        is_data = match and path not in hidden_paths and not (output and entry.uri.startswith(output))
         if match:
             (found if is_data else listing.skipped).append((match, entry))
-        if not _is_broken_link(entry):
+        if entry.size or not _is_broken_link(entry):
             continue
         if match and is_data:
             listing.broken[match.span] = entry
@@ -139,12 +145,12 @@ def _take_matches(listing: Listing, split: str | None, entries: list[Entry], con
         listing.tables.refuse_any(entry for _, entry in found)  # Before its folders are offered as patterns.
         _keep_own_files(listing, config)
         if not (config.split or config.split_by):
-            own = [listing.path(entry) for _, entry in listing.matches[None]]
-            refuse_pooling(listing.root, own, [path for path in paths if path not in hidden])
+            own = listing.paths([entry for _, entry in listing.matches[None]])
+            refuse_pooling(listing.root, own, [path for path in paths if path not in hidden_paths])
 
 
 def _is_broken_link(entry: Entry) -> bool:
-    return not entry.size and os.path.islink(entry.uri) and not os.path.exists(entry.uri)
+    return os.path.islink(entry.uri) and not os.path.exists(entry.uri)
 
 
 def _with_stores(
@@ -157,7 +163,7 @@ def _with_stores(
     whole: list[Entry] = []
     for entry in gathered:
         whole += store.list(f"{entry.uri}/") if isinstance(entry, FolderEntry) else [entry]
-    return gather_folders(sorted(whole, key=lambda entry: entry.uri), root)
+    return gather_folders(sorted(whole, key=attrgetter("uri")), root)
 
 
 def _take_markers(listing: Listing, marker: Pattern, entries: list[Entry]) -> list[Entry]:
@@ -178,40 +184,50 @@ def _take_markers(listing: Listing, marker: Pattern, entries: list[Entry]) -> li
     return others
 
 
-def _is_output(entry: Entry, config: IngestConfig) -> bool:
+def _output_inside(config: IngestConfig) -> str | None:
+    """What the output's files start with, if they lie among the input's."""
     if config.output == config.input:
         raise UsageError("The output must not be the input folder itself. A folder inside it will do.")
     inside_input = config.output is not None and config.output.startswith(storage.join(config.input, ""))
-    return inside_input and entry.uri.startswith(f"{config.output}/")
+    return f"{config.output}/" if inside_input else None
 
 
 def _keep_own_files(listing: Listing, config: IngestConfig) -> None:
     """Without a pattern, data in a subfolder may be a split or another table, so it is never merged in."""
-    known = [it for _, it in listing.matches[None] if formats.format_of(it.uri)]
-    listed = media_of(with_metadata_table(config, [it.uri for it in known]))
-    own, wants_classes = [], formats.traits(config.format).has_classes and not listed
-    for match, entry in listing.matches[None]:
-        folders = listing.path(entry).split("/")[:-1]
-        named = format_of_store(entry) or formats.format_of(entry.uri)
+    entries = [entry for _, entry in listing.matches[None]]
+    uris = [it.uri for it in entries]
+    by_suffix = list(map(formats.format_of, uris))
+    listed = media_of(with_metadata_table(config, list(compress(uris, by_suffix))))
+    wants_classes = formats.traits(config.format).has_classes and not listed
+
+    def is_own(path: str, named: str | None) -> bool:
+        folders = path.split("/")[:-1]
         is_image = formats.traits(named).has_classes and config.format in (None, named)
         if listed and named == listed[0]:
-            own.append((match, entry))  # The table says which of them to read.
-        elif wants_classes and named not in (None, config.format):
-            listing.skipped.append((match, entry))
-        elif (is_image and len(folders) == 1) or all(map(PARTITION_FOLDER.fullmatch, folders)):
-            own.append((match, entry))
-        elif is_image:
+            return True  # The table says which of them to read.
+        if wants_classes and named not in (None, config.format):
+            return False
+        if (is_image and len(folders) == 1) or all(map(PARTITION_FOLDER.fullmatch, folders)):
+            return True
+        if is_image:
             raise DataError(
-                f"{listing.root} has {named} further down ({listing.path(entry)}). Name splits with "
+                f"{listing.root} has {named} further down ({path}). Name splits with "
                 f"input_split, as in train='{folders[0]}/*/*', or read all with the pattern '**/*'."
             )
-        elif named or (config.format and not formats.traits(config.format).has_classes):
+        if named or (config.format and not formats.traits(config.format).has_classes):
             raise DataError(
-                f"{listing.root} has data in a subfolder ({listing.path(entry)}). Say what to read with a "
+                f"{listing.root} has data in a subfolder ({path}). Say what to read with a "
                 f"pattern, such as '*', '{folders[0]}/*' or '**/*', or name splits with input_split."
             )
-        else:
-            listing.skipped.append((match, entry))
+        return False
+
+    own: list[tuple[Match, Entry]] = []
+    judged, verdict = None, False  # Files of one folder and format fare alike.
+    for found, entry, by_name in zip(listing.matches[None], entries, by_suffix, strict=True):
+        named = (type(entry) is FolderEntry and format_of_store(entry)) or by_name
+        if (kind := (entry.uri.rpartition("/")[0], named)) != judged:
+            judged, verdict = kind, is_own(listing.path(entry), named)
+        (own if verdict else listing.skipped).append(found)
     listing.matches[None] = own
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -15,45 +16,58 @@ from headwater.options.config import IngestConfig
 from headwater.sources import formats
 from headwater.sources.arrow_streams import fit_for_ipc
 from headwater.sources.base import InputFile, Piece, Reading
-from headwater.sources.labelled import Row
+from headwater.sources.labelled import Row, Spill
 from headwater.sources.reshape import with_partitions
+from headwater.storage import Entry
 
 _REMOTE_REQUESTS, _BLOCK_ROWS = 16, 1024
 _FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d*[1-9]\d*\s*")
 
+Place = tuple[InputFile, int]  # A table, and a row's number.
+
 
 def listed_files(
     tables: Sequence[InputFile], format_name: str, column: str, root: str, config: IngestConfig
-) -> list[Listed]:
+) -> Listed:
     """The files that the tables name in `column`, in the order of their rows."""
-    wanted: dict[tuple[str, str | None], tuple[str, str | None, Row]] = {}
+    wanted: dict[tuple[str, str | None], Place] = {}
+    labels, rows, spill = [], [], Spill()
     for table in tables:
-        for number, (path, label, row) in enumerate(_rows(table, format_name, column, config), 1):
-            place = f"{table.uri}, row {number}"
-            uri = _locate(path, table.uri, root, place)
-            if (uri, table.split) in wanted:
-                raise DataError(f"{place}: {path} is listed twice. See {wanted[uri, table.split][0]}.")
+        for number, (path, label, row) in enumerate(_rows(table, format_name, column, config, spill), 1):
+            place = table, number
+            uri = _locate(path, root, place)
+            if (first := wanted.setdefault((uri, table.split), place)) is not place:
+                raise DataError(f"{_named(place)}: {path} is listed twice. See {_named(first)}.")
             if label and not config.labels and _FRACTION.fullmatch(label):
                 raise DataError(
-                    f"{place}: {label} in {config.label_column!r} looks like a measure, not a class. Leave "
-                    "out label_column, and the column is kept as it is. Or list the classes in labels."
+                    f"{_named(place)}: {label} in {config.label_column!r} looks like a measure, not a class. "
+                    "Leave out label_column, and the column is kept as it is. Or list the classes in labels."
                 )
-            wanted[uri, table.split] = place, label or None, row
+            labels.append(sys.intern(label) if label else None)
+            rows.append(row)
     if not wanted:
         raise DataError(f"{config.input} lists no files.")
 
-    def find(key: tuple[str, str | None]) -> Listed:
-        (uri, split), (place, label, row) = key, wanted[key]
-        if not (entry := storage.store_for(uri).stat(uri)):
-            raise DataError(f"{place}: there is no file {uri}. Paths start from the table's folder.")
-        return Listed(entry, uri.removeprefix(storage.join(root, "")), split, label, row)
+    def find(key: tuple[str, str | None]) -> Entry:
+        if not (entry := storage.store_for(uri := key[0]).stat(uri)):
+            raise DataError(
+                f"{_named(wanted[key])}: there is no file {uri}. Paths start from the table's folder."
+            )
+        return entry
 
-    is_remote = any(storage.store_for(uri).remote for uri, _ in wanted)
-    return list(ordered_map(find, wanted, _REMOTE_REQUESTS if is_remote else 1))
+    is_remote, inside = any(storage.store_for(uri).remote for uri, _ in wanted), storage.join(root, "")
+    entries = list(ordered_map(find, wanted, _REMOTE_REQUESTS if is_remote else 1))
+    return Listed(
+        entries, [uri.removeprefix(inside) for uri, _ in wanted], [it for _, it in wanted], labels, rows
+    )
+
+
+def _named(place: Place) -> str:
+    return f"{place[0].uri}, row {place[1]}"
 
 
 def _rows(
-    file: InputFile, format_name: str, column: str, config: IngestConfig
+    file: InputFile, format_name: str, column: str, config: IngestConfig, spill: Spill
 ) -> Iterator[tuple[str | None, str | None, Row]]:
     # These options apply once a row has joined its file.
     own = config.model_copy(update={"rejects": 0, "select": [], "drop": [], "rename": {}})
@@ -65,7 +79,7 @@ def _rows(
             table = with_partitions(table, file, source)
             paths, labels = (_texts(table, name, file) for name in (column, label))
             others = table.select([at for at, it in enumerate(table.schema.names) if it not in replaced])
-            yield from zip(paths, labels, _in_blocks(others, len(table), origin), strict=True)
+            yield from zip(paths, labels, _in_blocks(others, len(table), origin, spill), strict=True)
     except RowError as error:
         raise error.located("row" if reading.lines is None else "line", 0) from None
     except HeadwaterError:
@@ -80,27 +94,28 @@ def _texts(table: pa.Table, name: str | None, file: InputFile) -> list[str | Non
     return table[name].cast("string").to_pylist() if name else [None] * len(table)
 
 
-def _in_blocks(table: pa.Table, rows: int, origin: str) -> Iterator[Row]:
+def _in_blocks(table: pa.Table, rows: int, origin: str, spill: Spill) -> Iterator[Row]:
     for start in range(0, rows, _BLOCK_ROWS):
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
             writer.write_table(fit_for_ipc(table.slice(start, _BLOCK_ROWS).combine_chunks()))
-        block = sink.getvalue().to_pybytes()
+        block = spill.add(sink.getvalue())
         yield from (Row(block, number, origin) for number in range(min(_BLOCK_ROWS, rows - start)))
 
 
-def _locate(path: str | None, table: str, root: str, place: str) -> str:
+def _locate(path: str | None, root: str, place: Place) -> str:
+    table = place[0].uri
     if not path or "\0" in path:
-        raise DataError(f"{place}: the file's path is missing.")
+        raise DataError(f"{_named(place)}: the file's path is missing.")
     if path.startswith("/") or "://" in path:
         uri = storage.normalize(path)
         if storage.store_for(table).remote and not storage.store_for(uri).remote:
-            raise DataError(f"{place}: a table in a bucket cannot name the local file {path}.")
+            raise DataError(f"{_named(place)}: a table in a bucket cannot name the local file {path}.")
         return uri
     folder = posixpath.dirname(table.removeprefix(storage.join(root, "")))
     within = posixpath.normpath(posixpath.join(folder, path))
     if within.partition("/")[0] == "..":
         raise DataError(
-            f"{place}: {path} lies outside {root}. Give a folder that holds both the table and its files "
-            "as the input, and the table as the pattern."
+            f"{_named(place)}: {path} lies outside {root}. Give a folder that holds both the table and its "
+            "files as the input, and the table as the pattern."
         )
     return storage.join(root, within)

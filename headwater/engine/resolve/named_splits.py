@@ -11,12 +11,14 @@ from headwater.sources import formats
 
 SPLIT_WORD = r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|eval(?:uation)?|dev"
 _SPLIT = re.compile(rf"({SPLIT_WORD})(?:set|data|split)?", re.IGNORECASE)
-_ANYWHERE = re.compile(SPLIT_WORD, re.IGNORECASE)
+_ANYWHERE = re.compile(SPLIT_WORD)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # Also those of KDDTrain and trainData.
 
 
 def refuse_pooling(root: str, paths: Sequence[str], listed: Sequence[str]) -> None:
     """`paths` would be read as one table. A pattern would be matched against all that are `listed`."""
+    if not _ANYWHERE.search("/".join(paths).lower()):
+        return
     groups = _by_split(paths)
     others = sorted(set(paths).difference(*groups.values()))
     # Among photos, a train and a test may be just what two of them show.
@@ -39,7 +41,9 @@ def refuse_pooling(root: str, paths: Sequence[str], listed: Sequence[str]) -> No
 
 
 def _by_split(paths: Sequence[str]) -> dict[str, list[str]]:
-    words = {path: found for path in paths if _ANYWHERE.search(path) and (found := _split_words(path))}
+    words = {
+        path: found for path in paths if _ANYWHERE.search(path.lower()) and (found := _split_words(path))
+    }
     # A word that all names have, as in eval_train and eval_test, tells none of them apart.
     shared = set.intersection(*map(set, words.values())) if words else set()
     groups: dict[str, list[str]] = {}

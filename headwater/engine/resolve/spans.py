@@ -4,6 +4,8 @@ import os
 from bisect import bisect_right
 from collections import defaultdict
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from headwater.engine.resolve.listing import Listing, broken_link
@@ -26,8 +28,8 @@ class Spans:
         self._splits = list(listing.matches)
         self._versions: dict[int, dict[int | None, list[Found]]] = defaultdict(lambda: defaultdict(list))
         for split, matches in listing.matches.items():
-            for match, entry in matches:
-                self._versions[match.span][match.version].append(Found(split, match, entry))
+            for match, alike in groupby(matches, itemgetter(0)):
+                self._versions[match.span][match.version] += [Found(split, match, it) for _, it in alike]
         if config.marker:
             self._keep_complete(listing)
         self.available = sorted(
@@ -76,13 +78,13 @@ class Spans:
         versions = self._versions[span]
         found = versions[max(versions, key=lambda version: version or 0)]
         for split in self._splits:
-            spellings = {it.match.spelling: it.entry.uri for it in found if it.split == split}
+            spellings = {match.spelling: entry for own, match, entry in found if own == split}
             if not spellings:
                 raise self._behind(split, found[0])
             if len(spellings) > 1:
                 first, second, *_ = spellings.values()
                 raise DataError(
-                    f"{first} and {second} spell span {span} in two ways. "
+                    f"{first.uri} and {second.uri} spell span {span} in two ways. "
                     "Rename one, or give the width, as in {SPAN:2}."
                 )
         return found

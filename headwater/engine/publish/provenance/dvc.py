@@ -23,7 +23,7 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError, configp
 
 def with_dvc_hashes(manifest: Manifest) -> Manifest:
     """Gives a hash only to an input whose bytes, as they were read, still have it."""
-    paths = {it.uri for it in manifest.inputs if it.uri.startswith("/")}
+    paths = [it.uri for it in manifest.inputs if it.uri[0] == "/"]
     if not (outputs := _outputs(paths)):
         return manifest
     owners = {path: next(filter(outputs.__contains__, _upwards(path)), None) for path in paths}
@@ -48,7 +48,7 @@ def _upwards(path: str) -> Iterator[str]:
         path = path.rpartition("/")[0]
 
 
-def _outputs(paths: set[str]) -> dict[str, str]:
+def _outputs(paths: list[str]) -> dict[str, str]:
     """The md5 of each output that is recorded beside or above `paths`. Costs one listing for a folder."""
     folders = {above for it in {path.rpartition("/")[0] for path in paths} for above in _upwards(it)}
     outputs: dict[str, str] = {}
