@@ -9,6 +9,7 @@ from tfx.dsl.io import fileio
 from tfx.types import artifact_utils
 
 from headwater import storage
+from headwater._util.resources import rare_collections
 from headwater.components import handover
 from headwater.components.arguments import RUN_OUTPUT, ingest_config
 from headwater.components.connections import BIGQUERY, beam_project
@@ -23,6 +24,7 @@ from headwater.components.job import (
     schema_of,
     with_inherited_types,
 )
+from headwater.components.privacy import keep_private
 from headwater.components.stock_formats import format_properties
 from headwater.dataset.names import own_output_name
 from headwater.engine.resolve.inputs import resolve
@@ -38,6 +40,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         # Only a Beam executor is told Beam's arguments, but its constructor would package TFX for workers.
         base_executor.BaseExecutor.__init__(self, context)
 
+    @rare_collections()
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
         source, job = self._jobs(self._with_options(exec_properties), input_dict)
         config, history = job.config, history_of(exec_properties)
@@ -52,6 +55,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
             fileio.makedirs(examples.uri)
             raise
 
+        keep_private([examples], output_dict)
         # In place: Kubeflow's entry point ignores what an executor returns.
         examples.split_names = artifact_utils.encode_split_names(list(dataset.rows))
         for name, value in format_properties("proto" if config.context_columns else config.payload).items():

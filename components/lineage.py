@@ -13,6 +13,7 @@ import headwater
 from headwater import storage
 from headwater.components.anomalies import read_anomalies
 from headwater.components.job import Artifacts
+from headwater.components.privacy import keep_private
 from headwater.dataset import tags_and_pins
 from headwater.storage import documents
 from headwater.tools.inspection.lineage import RECORD_NAME
@@ -45,6 +46,7 @@ class LineageLoggerSpec(types.ComponentSpec):
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
+        keep_private(input_dict.get("examples", ()), output_dict)
         dataset = headwater.open(artifact_utils.get_single_uri(input_dict["examples"]))
         inputs = list(map(asdict, dataset.manifest.inputs))
         queries = [it.model_dump(mode="json") for it in dataset.manifest.queries]

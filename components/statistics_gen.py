@@ -12,6 +12,7 @@ from tfx.types import artifact_utils
 from headwater import storage
 from headwater.components.example_statistics import publish, statistics_of
 from headwater.components.job import Artifacts
+from headwater.components.privacy import keep_private
 from headwater.components.stats_options import engine_options, why_only_tfdv
 from headwater.components.stock_executor import StandInExecutor
 from headwater.components.stored_examples import StoredExamples, read_schema
@@ -22,6 +23,7 @@ class Executor(StandInExecutor):
     NAME, STOCK = "StatisticsGen", stock_executor.Executor
 
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
+        keep_private(input_dict.get("examples", ()), output_dict)
         examples = StoredExamples(artifact_utils.get_single_instance(input_dict["examples"]))
         options = _options(input_dict, exec_properties)
         if reason := examples.why_unreadable() or why_only_tfdv(options) or _why_not(exec_properties):

@@ -20,6 +20,7 @@ from headwater.components.compat import UncachedOnClusters
 from headwater.components.driver import Key, KeyDriver
 from headwater.components.history import Baseline, SpanHistory, Verdict
 from headwater.components.job import HISTORY, HISTORY_ENTRY, Artifacts, Inputs
+from headwater.components.privacy import keep_private
 from headwater.errors import DataError, UsageError
 from headwater.options.validation_rules import SpanStoppedError, ValidationRules
 
@@ -98,6 +99,7 @@ class ValidatorExecutor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
         from headwater.components.checks import find_anomalies, schema_for
 
+        keep_private(input_dict["statistics"], output_dict)
         rules = ValidationRules.parse(json.loads(exec_properties["rules"]))
         history = SpanHistory.at(exec_properties[HISTORY])
         statistics, files, fingerprint = _judged(input_dict)
@@ -217,6 +219,7 @@ class GateExecutor(base_executor.BaseExecutor):
                 f"headwater pipeline accept CONFIG --span {span}"
                 + "".join(f"\n  {', '.join(filter(None, where))}: {what}" for *where, what in found)
             )
+        keep_private([verdict], output_dict)
         schema = _read(verdict.uri, _SCHEMA)
         for key in ("schema", "accepted"):  # In a bucket, an artifact without a file is never a cache hit.
             _write(artifact_utils.get_single_uri(output_dict[key]), _SCHEMA, schema)

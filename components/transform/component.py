@@ -15,6 +15,7 @@ from tfx.types import artifact_utils
 from headwater import storage
 from headwater._util.resources import rare_collections
 from headwater.components.job import Artifacts
+from headwater.components.privacy import keep_private
 from headwater.components.staging import is_on_s3, staged
 from headwater.components.stock_executor import StandInExecutor
 from headwater.components.stored_examples import StoredExamples, read_schema
@@ -32,6 +33,7 @@ class Executor(StandInExecutor):
     NAME, STOCK = "Transform", stock_executor.Executor
 
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
+        keep_private(input_dict.get("examples", ()), output_dict)
         if not input_dict.get("examples"):
             raise UsageError("Transform was given no examples. Check the resolver that feeds it.")
         if names_a_runner(self.beam_args) and is_on_s3(output_dict["transform_graph"][0]):
