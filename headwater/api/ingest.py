@@ -12,6 +12,7 @@ from headwater.api import Location
 from headwater.api.python_data import input_options
 from headwater.dataset import Dataset
 from headwater.dataset.remarks import remarks
+from headwater.engine.resolve.inheritance import with_types_compared
 from headwater.engine.resolve.inputs import resolve, resolve_backfill
 from headwater.engine.resolve.job import Job, QueryRequest, Request
 from headwater.engine.run.launch import look_up, publish, publish_each
@@ -107,7 +108,7 @@ def dry_run(
 def ingest_each(config: IngestConfig) -> Iterator[Dataset]:
     root = _root(config)
     run, jobs = partial(_publish, root), resolve_backfill(config)
-    return publish_each(jobs, root, run) if config.backfill else map(run, jobs)
+    return with_types_compared(publish_each(jobs, root, run), root) if config.backfill else map(run, jobs)
 
 
 def _root(config: IngestConfig) -> str:
