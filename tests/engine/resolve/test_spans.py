@@ -1,13 +1,16 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import date
 
 import pytest
+from click.testing import CliRunner
 from oracles import column, kinds, write_files
 
 import headwater
 from headwater import DataError, UsageError
+from headwater.cli import headwater as command
 
 
 @pytest.fixture
@@ -142,6 +145,26 @@ def test_types_pass_from_span_to_span(tree):
     datasets = tree("{SPAN}.csv", headwater.backfill)
     assert [kinds(it)["v"] for it in datasets] == ["float"] * 5
     assert [it.manifest.inherited.source for it in datasets[1:]] == [it.id for it in datasets[:-1]]
+
+
+@pytest.mark.parametrize("spans", ["all", "1..2"])
+def test_a_backfill_tells_of_a_later_span_with_other_types(tree, caplog, spans):
+    for span, cell in enumerate(["1.5", "2", "3"], 1):
+        tree.day(span, cell)
+    tree("{SPAN}.csv")
+    tree("{SPAN}.csv", headwater.backfill, spans=spans)
+    (warning,) = caplog.messages
+    assert re.match("Span 3 .* of span 2.*: v is int64, not float. .*--types", warning)
+    datasets = tree("{SPAN}.csv", headwater.backfill, types={"v": "float"})
+    assert [kinds(it)["v"] for it in datasets] == ["float"] * 3 and len(caplog.messages) == 1
+
+
+def test_list_shows_a_window(tree, tmp_path):
+    tree.lay_out("2024-01-30.csv", "2024-01-31.csv")
+    for window in (1, 7):
+        tree("{YYYY}-{MM}-{DD}.csv", window=window)
+    day, window = CliRunner().invoke(command, ["list", str(tmp_path / "out")]).output.splitlines()
+    assert "window:" not in day and window.endswith("  window: 2 spans from 2024-01-30")
 
 
 @pytest.mark.parametrize("first", ["", "NA"])
