@@ -5,6 +5,8 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +14,9 @@ import headwater
 from benchmarks.datasets import files_below, scratch_folder, taxi
 from benchmarks.harness import WARM_UP_ROWS, ContenderError
 from benchmarks.report import markdown
+from benchmarks.timing import median_seconds
 from headwater.storage.remembered import SETTLING_SECONDS
-from tests.servers.minio import minio_bucket
+from tests.servers.minio import S3Bucket, minio_bucket
 from tests.servers.process import client_environment
 
 
@@ -28,6 +31,7 @@ CASES = [
     Case("A new day in a window of 30", 30, 500_000, {"pattern": "{SPAN}.csv", "window": 30}),
     Case("One file added to 100", 100, 150_000, {}),
 ]
+_CONNECTIONS = 10  # As many as the client keeps.
 _run_numbers = itertools.count()
 
 
@@ -47,7 +51,8 @@ def tables(repeat: int, max_rows: int) -> Iterator[str]:
             CASES, [("Local", str(scratch), _copy), ("MinIO", bucket.uri, upload)]
         ):
             case = case._replace(rows=max(1, min(case.rows, max_rows // case.files)))
-            lines.append([case.name, store, *_measure(case, f"{base}/{next(_run_numbers)}", put, repeat)])
+            cells = _measure(case, f"{base}/{next(_run_numbers)}", put, repeat, bucket)
+            lines.append([case.name, store, *cells])
     header = [
         "Case",
         "Store",
@@ -57,6 +62,8 @@ def tables(repeat: int, max_rows: int) -> Iterator[str]:
         "Speed-up",
         "In CPU time",
         "Root grows by",
+        "Bare copies, s",
+        "Full ÷ bare copies",
     ]
     yield markdown("Incremental datasets of taxi trips", header, lines)
 
@@ -67,7 +74,9 @@ def _copy(file: Path, path: str) -> None:
     Path(path).write_bytes(file.read_bytes())
 
 
-def _measure(case: Case, folder: str, put: Callable[[Path, str], None], repeat: int) -> list[str]:
+def _measure(
+    case: Case, folder: str, put: Callable[[Path, str], None], repeat: int, bucket: S3Bucket
+) -> list[str]:
     source, root, file = f"{folder}/input", f"{folder}/root", taxi(case.rows).path
 
     def timed(output: str, **options: Any) -> tuple[float, float, int]:
@@ -83,13 +92,30 @@ def _measure(case: Case, folder: str, put: Callable[[Path, str], None], repeat: 
     for number in range(case.files, case.files + repeat):
         put(file, f"{source}/{number:03}.csv")
         steps.append(timed(root, incremental=True))
+    is_copied = root.startswith(bucket.uri)
+    copies = median_seconds(partial(_copy_shards, headwater.open(root), bucket), repeat) if is_copied else 0
     full, full_cpu, rows = timed(f"{folder}/full")
     if rows != steps[-1][2]:
         raise ContenderError(f"The incremental dataset has {steps[-1][2]:,} rows, and not {rows:,}")
     step, step_cpu, _ = map(statistics.median, zip(*steps, strict=True))
     growth = f"{(_size(root) / size - 1) / repeat:.1%}" if size else ""
     ratios = [f"{full / step:.1f}", f"{full_cpu / step_cpu:.1f}"]
-    return [f"{rows:,}", f"{full:.2f}", f"{step:.2f}", *ratios, growth]
+    floor = [f"{copies:.2f}", f"{full / copies:.1f}"] if copies else ["", ""]
+    return [f"{rows:,}", f"{full:.2f}", f"{step:.2f}", *ratios, growth, *floor]
+
+
+def _copy_shards(dataset: headwater.Dataset, bucket: S3Bucket) -> None:
+    """What the server must do for any dataset that has its own files: the floor for an incremental run."""
+    folder = f"copies-{next(_run_numbers)}"
+
+    def copy(uri: str) -> None:
+        key = uri.removeprefix(f"{bucket.uri}/")
+        bucket.client.copy_object(
+            CopySource=f"{bucket.name}/{key}", Bucket=bucket.name, Key=f"{folder}/{key}"
+        )
+
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        list(pool.map(copy, [uri for split in dataset.rows for uri in dataset.files(split)]))
 
 
 def _size(root: str) -> int:

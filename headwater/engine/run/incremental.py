@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain
 
 from headwater import storage
-from headwater._util.parallel import ordered_map
 from headwater.dataset import commit
 from headwater.dataset.manifest import Manifest, Segment, Shard
 from headwater.dataset.names import name_of
@@ -15,9 +14,10 @@ from headwater.engine.encode.evidence import TypeEvidence, merge_into
 from headwater.engine.encode.schema import Schema
 from headwater.engine.merge.boundaries import FilesRead
 from headwater.engine.merge.results import MergedResults
-from headwater.engine.merge.summaries import Summary, SummaryTree
+from headwater.engine.merge.summaries import SummaryTree
 from headwater.engine.plan import given_for
 from headwater.engine.publish.checks import check_no_split_is_empty, settle
+from headwater.engine.publish.privacy import make_folder_for
 from headwater.engine.publish.results import Result, write_companions
 from headwater.engine.resolve.job import Job
 from headwater.engine.run import threads
@@ -25,20 +25,14 @@ from headwater.engine.run.progress import Progress
 from headwater.engine.segments import finding
 from headwater.engine.segments.grouping import SegmentJob, segment_jobs
 from headwater.engine.segments.schema import Rules, SegmentSchema, difference, rules_of
-from headwater.engine.segments.stored import (
-    WAITING_INDEX,
-    StoredSegment,
-    read_index,
-    read_statistics,
-    seal,
-    write_index,
-)
+from headwater.engine.segments.sharing import Sharing
+from headwater.engine.segments.stored import WAITING_INDEX, StoredSegment, read_index, seal, write_index
 from headwater.engine.write.shards import plan_shards
 from headwater.engine.write.writers import write_shard, writer_for
 from headwater.errors import StorageError, UsageError
 from headwater.storage import leases
 
-_ROUNDS, _REQUESTS = 8, 16
+_ROUNDS = 8
 _NEW, _LOST = "new or changed files", "the stored ones were gone or damaged"
 
 
@@ -46,20 +40,21 @@ def run(job: Job, root: str, folder: str, progress: Progress) -> Manifest:
     source = job.prepared_source()
     parts, stock = segment_jobs(job, source), _Stock(job, root, folder, progress)
     for _ in range(_ROUNDS):  # gc may take a segment between our finding it and sharing it.
-        chosen = stock.settled(parts)
-        files, tree = FilesRead(), SummaryTree()
-        for part, segment in zip(parts, chosen, strict=True):
-            files.add(segment.merged.files, source, part.inputs[0].uri)
-            tree.add(segment.merged.summary)
-        merged = MergedResults(files, tree.total())
-        schema = settle(job, merged, Schema(merged.summary.evidence, given_for(job)))
-        check_no_split_is_empty(job, [shard for it in chosen for shard in it.shards])
-
-        shared = [it.moved_to(folder, None if job.config.shuffle else at) for at, it in enumerate(chosen)]
-        if not (lost := _share(chosen, shared, folder, merged)):
+        with Sharing(folder, job.config.shuffle) as sharing:
+            chosen = stock.settled(parts, sharing.start)
+            files, tree = FilesRead(), SummaryTree()
+            for part, segment in zip(parts, chosen, strict=True):
+                files.add(segment.merged.files, source, part.inputs[0].uri)
+                tree.add(segment.merged.summary)
+            merged = MergedResults(files, tree.total())
+            schema = settle(job, merged, Schema(merged.summary.evidence, given_for(job)))
+            check_no_split_is_empty(job, [shard for it in chosen for shard in it.shards])
+            shared, lost = sharing.finish(chosen, merged)
+        if not lost:
             break
         stock.forget(lost)
         storage.store_for(folder).remove_folder(folder)
+        make_folder_for(job, folder)
     else:
         raise _restless(root)
 
@@ -94,34 +89,6 @@ def _shards_of(
     return [write_shard(writer_for(job.config, schema.kinds), folder, empty, [])]
 
 
-def _share(
-    sources: Sequence[StoredSegment], targets: Sequence[StoredSegment], folder: str, merged: MergedResults
-) -> list[StoredSegment]:
-    """Gives the folder the segments' files, and `merged` their statistics. Returns the broken ones."""
-    store, tree = storage.store_for(folder), SummaryTree()
-    workers = _REQUESTS if store.remote else 1
-    files = [
-        (source.statistics_uri(), target.statistics_uri(), 0)
-        for source, target in zip(sources, targets, strict=True)
-    ]
-    files += [
-        (storage.join(source.folder, old.path), storage.join(folder, new.path), old.size)
-        for source, target in zip(sources, targets, strict=True)
-        for old, new in zip(source.shards, target.shards, strict=True)
-    ]
-    list(ordered_map(lambda it: store.share(*it), files, workers))
-    sizes, lost = {path: it.size for path, it in storage.listing(folder).items()}, []
-    for source, target, statistics in zip(
-        sources, targets, ordered_map(read_statistics, targets, workers), strict=True
-    ):
-        if statistics is None or any(sizes.get(it.path) != it.size for it in target.shards):
-            lost.append(source)
-        else:
-            tree.add(Summary(statistics=statistics))
-    merged.summary.statistics = tree.total().statistics
-    return lost
-
-
 class _Stock:
     """The stored segments that a job might use. It looks for more, and converts, only as needed."""
 
@@ -135,14 +102,21 @@ class _Stock:
         self._lost |= {(it.folder, it.key) for it in segments}
         self._found.clear()
 
-    def settled(self, parts: Sequence[SegmentJob]) -> list[StoredSegment]:
-        """A segment for each part, all of which read their columns as the evidence of all calls for."""
+    def settled(
+        self, parts: Sequence[SegmentJob], on_likely: Callable[[Mapping[int, StoredSegment]], object]
+    ) -> list[StoredSegment]:
+        """A segment for each part, all of which read their columns as the evidence of all calls for.
+
+        Before new parts are converted, `on_likely` gets those that fit so far, by their places.
+        """
         for _ in range(_ROUNDS):
             self._search(parts, lambda it: self._found[it.key])
             whole = self._whole(parts)
             if new := [it for it in parts if not self._found[it.key]]:
                 lost = {key for _, key in self._lost}
                 self.reasons |= {it.key: _LOST if it.key in lost else _NEW for it in new}
+                found = {at: self._found[it.key][0] for at, it in enumerate(parts) if self._found[it.key]}
+                on_likely({at: it for at, it in found.items() if it.rules == self._rules(whole, it)})
                 self._convert(new, whole)
                 continue
             if whole.expression_error:
@@ -224,6 +198,7 @@ class _Stock:
         folder = commit.attempt_folder(self._root, name_of(part.span, part.key))
         try:
             with leases.kept(folder, is_released=False):
+                make_folder_for(part, folder)
                 yield folder
         finally:
             with suppress(StorageError):  # Any failure before this is the one to report.

@@ -7,6 +7,7 @@ import os
 import random
 import re
 import shutil
+import time
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -23,7 +24,8 @@ from headwater._util.digests import digest
 from headwater.dataset import commit
 from headwater.dataset.segments import segment_lines
 from headwater.engine.merge import stored
-from headwater.engine.run import incremental, threads
+from headwater.engine.run import threads
+from headwater.engine.segments.sharing import Sharing
 from headwater.errors import DataError, UsageError
 from headwater.storage import leases
 
@@ -122,6 +124,24 @@ def test_a_reused_shard_is_not_downloaded(twins, minio, monkeypatch):
     monkeypatch.setattr(store, "_get", lambda *it, get=store._get: read.append(it[1].uri) or get(*it))
     assert list(converted(headwater.ingest(twins.input, root, incremental=True, **DAYS))) == [2]
     assert read and not [it for it in read if "Split-" in it]
+
+
+def test_old_segments_are_shared_during_the_conversion_and_go_if_they_turn_stale(twins, monkeypatch):
+    options = DAYS | {"inherit": False}
+    first, convert, links = twins.run({"1/a.csv": day(1)}, **options), threads.run, []
+
+    def once_shared(*arguments):
+        deadline = time.monotonic() + 30
+        while not links and time.monotonic() < deadline:
+            links.extend(it for it in first.files("train") if os.stat(it).st_nlink > 1)
+        return convert(*arguments)
+
+    monkeypatch.setattr(threads, "run", once_shared)
+    write_files(twins.input, {"2/a.csv": day(2, value=lambda n: n / 2)})
+    second = headwater.ingest(twins.input, twins.root, incremental=True, **options)
+    assert links and list(converted(second)) == [1, 2]
+    stored = [it for it in storage.listing(second.uri) if "segment-" in it]
+    assert len(stored) == len(second.manifest.shards) + 2  # And the statistics of each segment.
 
 
 def test_daily_datasets_serve_as_segments_and_give_the_bytes_of_one_run(twins, tmp_path):
@@ -236,8 +256,8 @@ def test_a_damaged_segment_is_converted_again(twins, pattern):
 
 
 def test_a_dataset_that_is_deleted_while_its_segments_are_taken_costs_only_time(twins, monkeypatch):
-    first, share = twins.run({"1/a.csv": day(1)}, **DAYS), incremental._share
-    monkeypatch.setattr(incremental, "_share", lambda *it: shutil.rmtree(first.uri, True) or share(*it))
+    first, start = twins.run({"1/a.csv": day(1)}, **DAYS), Sharing.start
+    monkeypatch.setattr(Sharing, "start", lambda *it: shutil.rmtree(first.uri, True) or start(*it))
     assert "gone" in converted(twins.run({"2/a.csv": day(2)}, **DAYS))[1]
 
 
