@@ -9,9 +9,8 @@ from headwater.engine.encode.records import ranges
 from headwater.engine.plan import Unit, derive_seed
 from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES, BlockSet, BlockStore, Numbers, make_block_set
 from headwater.engine.shuffle.contexts import contexts_of, deal_by_context
-from headwater.engine.shuffle.splits import splits_of_records
+from headwater.engine.shuffle.splits import splits_and_digest, splits_of_records
 from headwater.kernels.random import deal
-from headwater.kernels.sha256 import digests_sum
 from headwater.options.config import IngestConfig
 
 
@@ -34,7 +33,14 @@ def deal_records(
     block_sets, row_splits, row_digest = [], np.empty(len(sizes), np.int64), 0
     for start, stop in ranges(sizes, BLOCK_SET_BYTES):
         packed = records.pack(start, stop)
-        keys = splits_of_records(config, packed) if splits is None else splits[start:stop]
+        keys = None if splits is None else splits[start:stop]
+        if config.is_known_by_rows:
+            by_record, digest = splits_and_digest(config, packed)
+            row_digest += digest
+            if keys is None and not config.context_columns:
+                keys = by_record
+        if keys is None:
+            keys = splits_of_records(config, packed)
         row_splits[start:stop] = keys
         if config.context_columns:
             keys = keys * unit.buckets + deal_by_context(
@@ -42,7 +48,5 @@ def deal_records(
             )
         else:
             deal(seed, first_row + start, unit.buckets, keys)
-        if config.is_known_by_rows:
-            row_digest += sum(digests_sum(it.data, it.offsets) for it in packed.in_pieces())
         block_sets.append(make_block_set(packed, keys, len(config.split_names) * unit.buckets, store))
     return Dealt(block_sets, row_splits, row_digest)

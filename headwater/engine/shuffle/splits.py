@@ -17,7 +17,7 @@ from headwater.engine.shuffle.contexts import contexts_of
 from headwater.engine.shuffle.split_keys import KeyRule
 from headwater.errors import UsageError, suggest
 from headwater.kernels.buffers import Mask, Strings
-from headwater.kernels.sha256 import digests_modulo, digests_modulo_and_halves
+from headwater.kernels.sha256 import digests_modulo, digests_modulo_and_halves, digests_modulo_and_sum
 from headwater.options.config import IngestConfig
 from headwater.options.ranges import value_ranges
 
@@ -44,6 +44,15 @@ def _packed(records: Records) -> Iterator[PackedRows]:
 
 def splits_of_records(config: IngestConfig, packed: PackedRows) -> Numbers:
     return _splits_by_key(config, _keys_in(config, packed))
+
+
+def splits_and_digest(config: IngestConfig, packed: PackedRows) -> tuple[Numbers, int]:
+    """The split that each whole record would get, and the sum of the same hashes."""
+    total = sum(config.hash_buckets.values())
+    buckets, sums = zip(
+        *(digests_modulo_and_sum(it.data, it.offsets, total) for it in packed.in_pieces()), strict=True
+    )
+    return _splits_by_bucket(config, np.concatenate(buckets)), sum(sums)
 
 
 def splits_of(config: IngestConfig, records: Records) -> Numbers:

@@ -31,7 +31,7 @@ def spool(tables: Iterator[pa.Table], prefix: str) -> Iterator[Entry]:
     for schema, alike in groupby(tables, lambda it: it.schema):
         for first in alike:
             uri = f"{prefix}-{next(numbers):05}.arrow"
-            with store.create(uri) as file, pa.ipc.new_file(sink := _Sink(file), schema) as writer:
+            with store.create_scratch(uri) as file, pa.ipc.new_file(sink := _Sink(file), schema) as writer:
                 for table in chain([first], alike):
                     if table.num_rows:
                         writer.write_table(fit_for_ipc(table), _BATCH_ROWS)
