@@ -9,13 +9,16 @@ import zlib
 from decimal import Decimal
 from pathlib import Path
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from oracles import column, rows
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from pyiceberg.catalog import load_catalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
+from pyiceberg.table import StaticTable
 from pyiceberg.transforms import DayTransform
 from pyiceberg.typedef import Record
 from pyiceberg.types import DoubleType, LongType, StringType
@@ -256,6 +259,114 @@ def test_iceberg_delete_files(catalog, read, tmp_path, monkeypatch):
     add_delete_file(table, tmp_path / "a", DataFileContent.EQUALITY_DELETES, monkeypatch)
     with pytest.raises(DataError, match="uses equality deletes"):
         read(table.metadata_location)
+
+
+def avro_file(location):
+    with open(location.removeprefix("file://"), "rb") as file:
+        reader = fastavro.reader(file)
+        return json.loads(reader.metadata["avro.schema"]), list(reader)
+
+
+def write_avro(path, schema, records):
+    with path.open("wb") as file:
+        fastavro.writer(file, schema, records)
+    return str(path)
+
+
+def write_puffin(path, vectors):
+    """As the Puffin specification lays it out. Returns what its footer says of each blob."""
+    data, blobs = b"PFA1", []
+    for file, positions in vectors.items():
+        # One bitmap, under the key 0, with one container, which is an array of 16-bit numbers.
+        bitmap = struct.pack(
+            f"<QIIIHHI{len(positions)}H", 1, 0, 12346, 1, 0, len(positions) - 1, 16, *positions
+        )
+        vector = b"\xd1\xd3\x39\x64" + bitmap
+        blob = struct.pack(">I", len(vector)) + vector + struct.pack(">I", zlib.crc32(vector))
+        facts = {"type": "deletion-vector-v1", "fields": [], "snapshot-id": -1, "sequence-number": -1}
+        properties = {"referenced-data-file": file, "cardinality": str(len(positions))}
+        blobs.append(facts | {"offset": len(data), "length": len(blob), "properties": properties})
+        data += blob
+    footer = json.dumps({"blobs": blobs}).encode()
+    path.write_bytes(data + b"PFA1" + footer + struct.pack("<iI", len(footer), 0) + b"PFA1")
+    return blobs
+
+
+def in_version_3(table, folder, vectors, withdrawn=()):
+    """The metadata of a table whose last commit also added vectors, from the Iceberg specification."""
+    (folder / "metadata").mkdir(parents=True)
+    list_schema, manifests = avro_file(table.current_snapshot().manifest_list)
+    schema, (entry,) = avro_file(manifests[0]["manifest_path"])
+    added = [
+        ("referenced_data_file", "string"),
+        ("content_offset", "long"),
+        ("content_size_in_bytes", "long"),
+    ]
+    schema["fields"][-1]["type"]["fields"] += [
+        {"name": name, "type": ["null", kind], "field-id": number}
+        for number, (name, kind) in enumerate(added, 143)
+    ]
+    entries = []
+    for blob in write_puffin(puffin := folder / "deletes.puffin", vectors):
+        file, count = blob["properties"].values()
+        own = {"content": 1, "file_path": str(puffin), "file_format": "PUFFIN", "partition": {}}
+        own |= {"record_count": int(count), "file_size_in_bytes": puffin.stat().st_size}
+        own |= dict(zip(dict(added), (file, blob["offset"], blob["length"]), strict=True))
+        entries.append(entry | {"status": 2 if file in withdrawn else 1, "data_file": own})
+    path = write_avro(folder / "deletes.avro", schema, entries)
+    manifests.append(manifests[0] | {"content": 1, "manifest_path": path})
+    metadata = json.loads(Path(table.metadata_location.removeprefix("file://")).read_text())
+    metadata["snapshots"][-1]["manifest-list"] = write_avro(folder / "list.avro", list_schema, manifests)
+    (location := folder / "metadata/v1.metadata.json").write_text(
+        json.dumps(metadata | {"format-version": 3, "next-row-id": 0})
+    )
+    return str(location)
+
+
+def test_iceberg_deletion_vectors(catalog, read, tmp_path):
+    table = catalog.create_table("taxi.trips", trips(0, 3).schema)
+    for start, stop in [(0, 20), (20, 30), (30, 33)]:
+        table.append(trips(start, stop))
+    first, second, _ = (
+        it.file.file_path for it in sorted(table.scan().plan_files(), key=lambda it: -it.file.record_count)
+    )
+
+    def gone(location):
+        return sorted({*range(33)} - {n for (n,) in column(read(location), "n")})
+
+    vectors = {first: [0, 9, 19], second: [1]}
+    location = in_version_3(table, tmp_path / "both", vectors)
+    assert gone(location) == [0, 9, 19, 21]
+    assert_same(read(location), StaticTable.from_metadata(location).scan().to_arrow(), read)
+    assert gone(in_version_3(table, tmp_path / "one", vectors, withdrawn=[first])) == [21]
+
+    puffin = tmp_path / "both/deletes.puffin"
+    puffin.write_bytes(puffin.read_bytes().replace(b"\x09\x00\x13", b"\x08\x00\x13"))
+    for damaged in (location, in_version_3(table, tmp_path / "beyond", {second: [10]})):
+        with pytest.raises(DataError, match="deletion vector in .*puffin is missing or damaged"):
+            read(damaged)
+
+
+def test_tables_on_gcs(gcs_server, catalog, read, tmp_path, monkeypatch):
+    """The libraries write on disk, and their files are put in the bucket under the names that they chose."""
+    last = delta_history(tmp_path / "delta")
+    for file in filter(Path.is_file, tmp_path.glob("delta/**/*")):
+        gcs_server.put(f"lake/{file.relative_to(tmp_path)}", file.read_bytes())
+    for version in (0, last - 1, last):
+        dataset = read(f"{gcs_server.uri}/lake/delta", snapshot=version)
+        assert_same(dataset, delta_rows(tmp_path / "delta", version), read)
+
+    disk = SubTreeFileSystem(str(tmp_path / "gcs"), LocalFileSystem())
+    (tmp_path / "gcs" / gcs_server.name / "lake/iceberg/data").mkdir(parents=True)
+    (tmp_path / "gcs" / gcs_server.name / "lake/iceberg/metadata").mkdir()
+    monkeypatch.setattr("pyiceberg.io.pyarrow.PyArrowFileIO._initialize_gcs_fs", lambda _: disk)
+    table = catalog.create_table("taxi.trips", trips(0, 3).schema, f"{gcs_server.uri}/lake/iceberg")
+    table.append(trips(0, 9))
+    table.delete("n < 3")
+    for file in filter(Path.is_file, tmp_path.glob("gcs/**/*")):
+        gcs_server.put(str(file.relative_to(tmp_path / "gcs" / gcs_server.name)), file.read_bytes())
+    for uri in ("iceberg://lake/taxi.trips", table.metadata_location):
+        assert_same(read(uri), table.scan().to_arrow(), read)
 
 
 def test_tables_in_a_bucket(minio_server, catalog, read):

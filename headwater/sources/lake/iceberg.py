@@ -2,13 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 from uuid import UUID
-
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from headwater import storage
 from headwater._util.extras import require
@@ -18,7 +14,6 @@ from headwater.sources.lake.columns import Column
 from headwater.sources.lake.snapshot import (
     DataFile,
     Snapshot,
-    as_bits,
     located,
     milliseconds_of,
     time_of,
@@ -32,6 +27,7 @@ def snapshot_of(uri: str, wanted: str | None) -> Snapshot:
     require("pyiceberg", "tables")
     from pyiceberg.table import DataScan
 
+    from headwater.sources.lake.iceberg_deletes import Deletes
     from headwater.sources.lake.iceberg_io import StoreIO
 
     location, metadata = _load(uri)
@@ -50,13 +46,7 @@ def snapshot_of(uri: str, wanted: str | None) -> Snapshot:
     mapping = metadata.name_mapping()
     columns = _columns(schema.fields, mapping and mapping.root, uri)
     defaults = {it.name: it.initial_default for it in schema.fields if it.initial_default is not None}
-    specs, positions = metadata.specs(), lru_cache(maxsize=16)(partial(_deleted_positions, io))
-
-    def deleted(task: Any) -> bytes:
-        found = [positions(it).get(task.file.file_path) for it in task.delete_files]
-        return as_bits((it.to_numpy() for it in found if it), task.file.record_count) if found else b""
-
-    files = []
+    specs, deletes, files = metadata.specs(), Deletes(snapshot, location), []
     for task in tasks:
         for it in [task.file, *task.delete_files]:
             if it.file_format.name not in ("PARQUET", "PUFFIN"):
@@ -71,7 +61,9 @@ def snapshot_of(uri: str, wanted: str | None) -> Snapshot:
         constants = {name: it.bytes if isinstance(it, UUID) else it for name, it in constants.items()}
         place, bounds = located(file.file_path, location), partial(_bounds, schema, file)
         files.append(
-            DataFile(place, file.file_size_in_bytes, partition, constants, bounds, partial(deleted, task))
+            DataFile(
+                place, file.file_size_in_bytes, partition, constants, bounds, partial(deletes.bits, task)
+            )
         )
     table = uri if uri.startswith("iceberg://") else located(metadata.location, location).rstrip("/")
     number, time = (str(snapshot.snapshot_id), time_of(snapshot.timestamp_ms)) if snapshot else ("", None)
@@ -156,17 +148,3 @@ def _bounds(schema: Any, file: Any, name: str) -> tuple[int, int] | None:
     if not least or not most:
         return None
     return int.from_bytes(least, "little", signed=True), int.from_bytes(most, "little", signed=True)
-
-
-def _deleted_positions(io: Any, delete_file: Any) -> dict[str, pa.ChunkedArray]:
-    """For each data file, the numbers of its rows that this file deletes."""
-    from pyiceberg.table.deletion_vector import deletion_vectors_from_puffin_file
-    from pyiceberg.table.puffin import PuffinFile
-
-    stream = io.new_input(delete_file.file_path).open()
-    if delete_file.file_format.name == "PUFFIN":
-        vectors = deletion_vectors_from_puffin_file(PuffinFile(stream.read()))
-        return {it.referenced_data_file: it.to_vector() for it in vectors}
-    deletes = pq.ParquetFile(stream).read(["file_path", "pos"])
-    paths = deletes["file_path"]
-    return {it.as_py(): deletes["pos"].filter(pc.equal(paths, it)) for it in paths.unique()}
