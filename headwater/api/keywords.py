@@ -133,7 +133,7 @@ class Options(TypedDict, total=False):
     parameters: Mapping[str, bool | int | float | str | date | None]
     """A value to bind to @NAME in the query. A flag takes JSON, or else text."""
     max_attempts: int
-    """The tries for each request."""
+    """The tries for each request, or for a database's whole query."""
     request_timeout: float
     """The wait for each request."""
     location: str | None

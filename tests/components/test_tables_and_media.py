@@ -1,21 +1,26 @@
-"""Lake tables, databases, listed media and shards through a component, on Beam, with TFX's own pyarrow."""
+"""Lake tables, databases, listed media and shards through each interface, with TFX's own pyarrow."""
 
+import json
 import sqlite3
 import tarfile
 from contextlib import closing
 
 import deltalake
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import soundfile
+from click.testing import CliRunner
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
 from pyiceberg.types import LongType, NestedField
+from servers.postgres import PASSWORD, postgres_server
 
 import headwater
+from headwater.cli import headwater as command
 from headwater.components import FileBasedExampleGen
 from headwater.components.query_example_gen import SqlExampleGen
 
@@ -63,6 +68,12 @@ def sqlite(folder):
     return f"sqlite:///{folder}/a.db", {"query": "SELECT * FROM trips"}
 
 
+def duck(folder):
+    with duckdb.connect(folder / "a.db") as connection:
+        connection.execute("CREATE TABLE trips AS FROM range(12) AS numbers(cls)")
+    return f"duckdb:///{folder}/a.db", {"query": "FROM trips"}
+
+
 def audio(folder):
     for n in NUMBERS:
         soundfile.write(folder / f"{n}.wav", [0.0] * n, 8000)
@@ -78,15 +89,38 @@ def webdataset(folder):
     return str(folder / "a.tar"), {}
 
 
-@pytest.mark.parametrize("write", [delta, iceberg, sqlite, audio, webdataset])
-def test_a_component_and_beam_give_the_rows(write, tmp_path, execute, read_splits):
+@pytest.fixture
+def check(tmp_path, execute, read_splits):
+    def through_each_interface(uri, options):
+        component = (SqlExampleGen if "query" in options else FileBasedExampleGen)(uri, **options)
+        splits = read_splits(execute(component, tmp_path / "examples"))
+        found = {
+            name: [it.features.feature["cls"].int64_list.value[0] for it in own]
+            for name, own in splits.items()
+        }
+        assert sorted(found["train"] + found["eval"]) == NUMBERS
+        flags = [f"--{name.replace('_', '-')}={it}" for name, it in options.items()]
+        printed = CliRunner().invoke(command, ["ingest", uri, str(tmp_path / "command"), "--json", *flags])
+        datasets = [
+            headwater.open(json.loads(printed.stdout)["uri"]),
+            headwater.ingest(uri, tmp_path / "function", **options),
+            headwater.ingest(uri, tmp_path / "beam", beam_args=BEAM, **options),
+        ]
+        assert [it.to_arrow("train")["cls"].to_pylist() for it in datasets] == [found["train"]] * 3
+        assert len({it.id for it in datasets}) == 1
+
+    return through_each_interface
+
+
+@pytest.mark.parametrize("write", [delta, iceberg, sqlite, duck, audio, webdataset])
+def test_each_interface_gives_the_rows(write, tmp_path, check):
     (tmp_path / "in").mkdir()
-    uri, options = write(tmp_path / "in")
-    component = (SqlExampleGen if "query" in options else FileBasedExampleGen)(uri, **options)
-    splits = read_splits(execute(component, tmp_path / "examples"))
-    found = {
-        name: [it.features.feature["cls"].int64_list.value[0] for it in own] for name, own in splits.items()
-    }
-    assert sorted(found["train"] + found["eval"]) == NUMBERS
-    dataset = headwater.ingest(uri, tmp_path / "out", beam_args=BEAM, **options)
-    assert dataset.to_arrow("train")["cls"].to_pylist() == found["train"]
+    check(*write(tmp_path / "in"))
+
+
+@pytest.mark.query_server
+def test_each_interface_gives_the_rows_of_postgresql(tmp_path, check, monkeypatch):
+    monkeypatch.setenv("SECRET", PASSWORD)
+    with postgres_server() as server:
+        check(server.uri, {"query": "SELECT generate_series(0, 11) AS cls", "password_env": "SECRET"})
+    assert not any(b"s3cret" in it.read_bytes() for it in tmp_path.rglob("*") if it.is_file())

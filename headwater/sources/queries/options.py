@@ -41,7 +41,9 @@ class QueryOptions(Settings):
         "A value to bind to @NAME in the query. A flag takes JSON, or else text.",
         from_flag=_json_or_text,
     )
-    max_attempts: Positive = connection_option(5, "N", "The tries for each request.")
+    max_attempts: Positive = connection_option(
+        5, "N", "The tries for each request, or for a database's whole query."
+    )
     request_timeout: float = connection_option(60.0, "SECONDS", "The wait for each request.", gt=0)
 
 

@@ -3,11 +3,16 @@
 import datetime
 import os
 import signal
+import socket
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
+from subprocess import PIPE
+from unittest.mock import Mock
 
 import duckdb
 import pyarrow as pa
@@ -16,6 +21,7 @@ from oracles import column, rows
 from servers.postgres import PASSWORD, postgres_server
 
 import headwater
+from headwater._util import retries
 from headwater.errors import DataError, StorageError, UsageError
 
 WHOLE = {"split": {"all": 1}, "shuffle": False, "inherit": False}
@@ -137,11 +143,55 @@ def test_duckdb_opens_no_other_file(database, tmp_path):
 def test_a_lost_connection_publishes_nothing(database, tmp_path):
     ending = "CASE WHEN n = 150000 THEN pg_terminate_backend(pg_backend_pid()) END"
     with pytest.raises(DataError, match="failed"):
-        database(f"SELECT n, repeat('x', 50), {ending} FROM generate_series(1, 300000) AS n")
+        database(f"SELECT n, repeat('x', 50), {ending} FROM generate_series(1, 300000) AS n", max_attempts=2)
     assert not list(tmp_path.glob("out/**/manifest.json"))
     for time in ("'infinity'::date", "'-infinity'::timestamp", "'infinity'::timestamptz"):
         with pytest.raises(DataError, match="'until' holds an infinite time"):
             database(f"SELECT {time} AS until")
+
+
+@pytest.fixture
+def between_attempts(monkeypatch):
+    """Takes the place of each wait."""
+    monkeypatch.setattr("headwater._util.retries.time", Mock())
+    return retries.time.sleep
+
+
+@only("postgres")
+def test_a_query_starts_again_after_a_lost_connection(database, postgres, between_attempts, monkeypatch):
+    monkeypatch.setattr("headwater.sources.queries.spool.PART_BYTES", 1)
+    between_attempts.side_effect = lambda _: postgres.run("DELETE FROM trips WHERE n > 1")
+    ending = "CASE WHEN n = 90000 THEN pg_terminate_backend(pg_backend_pid()) END"
+    numbers = "generate_series(1, (SELECT count(*) * 40000 FROM trips)) AS n"
+    dataset = database(f"SELECT n, repeat('x', 99) AS text, {ending} AS ending FROM {numbers}")
+    assert dataset.to_arrow()["n"].to_pylist() == list(range(1, 40001))
+    monkeypatch.setenv("SECRET", "wr0ng")
+    with pytest.raises(StorageError, match="authentication failed"):
+        database("SELECT 1")
+    assert between_attempts.call_count == 1
+
+
+def test_a_server_that_is_down_is_tried_max_attempts_times(tmp_path, between_attempts):
+    with socket.socket() as closed, pytest.raises(StorageError, match="Cannot connect.*refused"):
+        closed.bind(("127.0.0.1", 0))
+        uri = f"postgresql://ana@127.0.0.1:{closed.getsockname()[1]}/db"
+        headwater.ingest(uri, tmp_path, query="SELECT 1", max_attempts=3)
+    assert between_attempts.call_count == 2
+
+
+@pytest.mark.parametrize(
+    ("database", "lock"),
+    [("sqlite", "sqlite3.connect(path); it.execute('BEGIN EXCLUSIVE')"), ("duck", "duckdb.connect(path)")],
+    indirect=["database"],
+)
+def test_a_file_that_a_writer_has_locked_is_tried_again(database, lock, tmp_path, between_attempts):
+    (path,) = tmp_path.glob("*.db")
+    code = f"import duckdb, sqlite3; path = {str(path)!r}; it = {lock}; print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE) as writer:
+        writer.stdout.readline()
+        between_attempts.side_effect = lambda _: writer.communicate(b"\n")
+        assert database("SELECT * FROM trips").rows == {"all": 3}
+    assert between_attempts.call_count == 1
 
 
 @only("postgres")

@@ -1,6 +1,7 @@
 """Runs a query on one connection, and spools its result."""
 
 import os
+import re
 import uuid
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from headwater import storage
+from headwater._util.retries import retried
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.sources.arrow_streams import reader_of
 from headwater.sources.base import InputFile
@@ -27,6 +29,7 @@ Tables = Generator[pa.Table, None, None]
 class DatabaseService(Service):
     format = IN_MEMORY
     dialect: ClassVar[Dialect]
+    transient: ClassVar[str]  # Matches the errors that may pass. Within a stream, only their text survives.
 
     @abstractmethod
     def tables(self, sql: str) -> Tables:
@@ -50,10 +53,14 @@ class DatabaseService(Service):
     def redact(self, text: str) -> str:
         return text
 
+    def _is_transient(self, error: BaseException) -> bool:
+        return isinstance(error, HeadwaterError) and bool(re.search(self.transient, str(error)))
+
     @contextmanager
     def run(self, query: Query, scratch: str) -> Iterator[QueryResult]:
         sql, run = statement(query.text, self.config.parameters, self.dialect), uuid.uuid4().hex
-        entries = self.fetch(sql, scratch)
+        # A result cannot be resumed, so each attempt starts again. The query only reads.
+        entries = retried(lambda: self.fetch(sql, scratch), self._is_transient, self.config.max_attempts)
         files = [InputFile(it, it.uri.rpartition("/")[2], query.split, f"query:{run}") for it in entries]
         yield QueryResult(files, [], [])
 

@@ -12,6 +12,7 @@ _BATCH_ROWS = 32_768
 
 class DuckDbService(DatabaseService):
     dialect = "duckdb"
+    transient = "Conflicting lock is held"
 
     def tables(self, sql: str) -> Tables:
         duckdb, path = require("duckdb", "databases"), database_file(self.config.input)

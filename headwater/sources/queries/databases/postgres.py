@@ -22,6 +22,11 @@ _LEAST_DAYS, _LEAST_MICROSECONDS = -(2**30), -(2**62)
 
 class PostgresService(DatabaseService):
     dialect = "postgres"
+    transient = (
+        "Connection refused|timeout expired|timed out|too many clients|connection slots|database system is "
+        "|closed the connection|terminating connection|could not (send|receive) data|SSL SYSCALL"
+        "|SSL connection has been closed|conflict with recovery"
+    )
 
     def __init__(self, config: IngestConfig) -> None:
         super().__init__(config)
@@ -85,7 +90,8 @@ def _with_casts(sql: str, fields: list[pa.Field]) -> str:
             raise DataError(
                 f"The column {field.name!r} is a row that cannot be read whole. Select its fields."
             )
-        return "::text" if _own_type(field) not in (None, b"numeric") else ""
+        is_uuid = getattr(field.type, "storage_type", field.type) == pa.binary(16)  # From driver 1.13 on.
+        return "::text" if is_uuid or _own_type(field) not in (None, b"numeric") else ""
 
     casts = list(map(cast, fields))
     if not any(casts):

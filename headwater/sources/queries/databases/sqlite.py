@@ -29,6 +29,7 @@ class _MixedTypesError(HeadwaterError):
 
 class SqliteService(DatabaseService):
     dialect = "sqlite"
+    transient = "database is locked"
 
     def tables(self, sql: str) -> Tables:
         driver, manager = (require(f"adbc_driver_{it}", "databases") for it in ("sqlite", "manager"))
