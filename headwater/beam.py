@@ -16,6 +16,7 @@ from headwater._util.extras import require
 from headwater.dataset import Dataset, commit, runs, states
 from headwater.dataset.manifest import Manifest
 from headwater.dataset.names import name_of
+from headwater.engine.publish.privacy import make_folder_for
 from headwater.engine.publish.provenance.dvc import with_dvc_hashes
 from headwater.engine.publish.provenance.events import Subject
 from headwater.engine.publish.provenance.journal import recorded
@@ -25,6 +26,7 @@ from headwater.engine.resolve.tfmd import read_kinds
 from headwater.engine.run.launch import dated, look_up
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.options.config import COLLECTION, IngestConfig
+from headwater.sources.arrow_streams import fit_for_ipc
 from headwater.sources.base import InputFile
 from headwater.sources.python_values import table_of_rows
 from headwater.sources.registry import IN_MEMORY
@@ -76,24 +78,26 @@ def _confirmed(root: str, dataset: Dataset, started: datetime) -> str:
     return dataset.uri
 
 
-def _published(works: Any, job: Request, root: str, folder: str, pinned: datetime | None = None) -> Any:
+def _published(
+    starts: Any, job: Request, root: str, folder: str, pinned: datetime | None, stretches: int | None
+) -> Any:
     """`pinned` is when the run fixed its inputs. A collection's run counts from when it has them all."""
-    from headwater.engine.run.beam.chain import Convert, scratch_in
-    from headwater.engine.run.passes import most_passes
+    from headwater.engine.run.beam.chain import Convert
+    from headwater.engine.run.beam.scratch import Scratch
 
     subject = Subject.of(job)
 
     def publish(manifest: Manifest) -> str:
-        storage.store_for(folder).remove_folder(scratch_in(folder).uri)
+        Scratch(folder).remove()
         started = pinned or runs.start(root, manifest.series)
         # A retry finds its own dataset, as the loser of a race finds the winner's.
         write = partial(commit.commit, root, folder, lambda _: dated(with_dvc_hashes(manifest), started))
         return _confirmed(root, recorded(subject, root, write), started)
 
-    _clear_after_failure(works.pipeline, folder)
+    _clear_after_failure(starts.pipeline, folder)
     return (
-        works
-        | "Convert" >> Convert(folder, most_passes(job.config))
+        starts
+        | "Convert" >> Convert(job.config, stretches)
         | "Checkpoint" >> beam.Reshuffle()
         | "Publish" >> beam.Map(publish)
     )
@@ -120,7 +124,7 @@ class Ingest(beam.PTransform):  # type: ignore[name-defined]
             raise UsageError("Ingest reads files. For a query, call headwater.ingest with beam_args.")
 
     def expand(self, begin: Any) -> Any:
-        from headwater.engine.run.beam.chain import save_work
+        from headwater.engine.run.beam.chain import create, plan_job
 
         root = storage.normalize(self._config.output or "")
         job, found = look_up(resolve(self._config), root)
@@ -134,11 +138,12 @@ class Ingest(beam.PTransform):  # type: ignore[name-defined]
             )
         folder = commit.attempt_folder(root, name_of(job.span, job.id))
         try:
-            work = save_work(job, folder)
+            make_folder_for(job, folder)
+            start = plan_job(job, folder)
         except BaseException:
             commit.clear(folder)
             raise
-        return _published(begin | beam.Create([work]), job, root, folder, started)
+        return _published(begin | create([start]), job, root, folder, started, start.stretches)
 
 
 class _SaveParts(beam.DoFn):  # type: ignore[name-defined]
@@ -155,7 +160,8 @@ class _SaveParts(beam.DoFn):  # type: ignore[name-defined]
             tables.append(table_of_rows(rows))
         for table in tables:
             with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
-                writer.write(table)
+                whole = pa.Table.from_batches([table]) if isinstance(table, pa.RecordBatch) else table
+                writer.write_table(fit_for_ipc(whole))
             yield self._scratch.write(sink.getvalue().to_pybytes(), ".arrow")
 
 
@@ -179,31 +185,31 @@ class WriteDataset(beam.PTransform):  # type: ignore[name-defined]
         self._config = _parsed({"input": COLLECTION, "output": storage.normalize(output), **options})
 
     def expand(self, rows: Any) -> Any:
-        from headwater.engine.run.beam.chain import save_work, scratch_in
-        from headwater.engine.run.beam.scratch import entry_at
+        from headwater.engine.run.beam.chain import plan_job
+        from headwater.engine.run.beam.scratch import Scratch, entry_at
 
         config, root, span = self._config, self._config.output or "", self._config.span or 0
         kinds = read_kinds(config.schema_file)
         job, _ = look_up(Request(config, (span,), None, schema_kinds=kinds), root)
         folder = commit.attempt_uri(root, name_of(span, job.id))
 
-        def plan(parts: Iterable[str]) -> str:
+        def plan(parts: Iterable[str]) -> tuple[str, bytes]:
             inputs = tuple(InputFile(entry_at(uri), "part.arrow", None, "") for uri in sorted(parts))
             if not inputs:
                 raise DataError("The collection has no elements, so there is nothing to write.")
-            return save_work(
+            return plan_job(
                 Job(config, (span,), None, IN_MEMORY, inputs, schema_kinds=kinds, inherited=job.inherited),
                 folder,
-            )
+            ).element
 
         def weight(item: Any) -> int:
             return _BATCH_ROWS if isinstance(item, pa.Table | pa.RecordBatch) else 1
 
-        works = (
+        starts = (
             rows
             | "Batch" >> beam.BatchElements(_BATCH_ROWS, _BATCH_ROWS, element_size_fn=weight)
-            | "SaveParts" >> beam.ParDo(_SaveParts(folder, scratch_in(folder)))
+            | "SaveParts" >> beam.ParDo(_SaveParts(folder, Scratch(folder)))
             | "ListParts" >> beam.combiners.ToList()
             | "Plan" >> beam.Map(plan)
         )
-        return _published(works, job, root, folder)
+        return _published(starts, job, root, folder, None, None)

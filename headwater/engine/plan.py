@@ -1,14 +1,21 @@
-"""Cuts a job into work units, and guesses its schema. Both depend on the input and the seed alone."""
+"""Cuts a job into work units, and guesses its schema. Both depend on the input and the seed alone.
+
+A section is some consecutive files, which are cut without knowing the others. A stretch is some consecutive
+units of a section. Its results are added up first, and it is one task on Beam.
+"""
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from headwater._util.parallel import ordered_map
 from headwater.dataset.manifest import HashedColumns
@@ -32,13 +39,17 @@ GROUP_WEIGHT = 32 << 30  # Blocks grow as units times buckets, so larger inputs 
 _UNKNOWN_EXPANSION = 10.0
 _FILE_WEIGHT = 16 << 10  # Opening a file costs about as much as encoding this.
 _SAMPLED_FILES = 4
+_INPUT_PER_READ, _LEAST_STRETCHES = 4 << 20, 4
+_LEAST_FILE_BYTES = 64 << 10  # A smaller file costs as much to fetch.
+_SECTION_BITS = 32
 
 
 @dataclass(frozen=True)
 class Unit:
     """One worker's task: a part of a large file, or some small files of one input split and span."""
 
-    index: int
+    index: int  # Rises through the input, with gaps between sections.
+    stretch: int
     pieces: tuple[Piece, ...]
     weight: int
     group: int
@@ -53,10 +64,55 @@ class Unit:
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """Stretches are numbered by their place in the input, so a file that cannot be cut takes many numbers."""
+
+    numbers: range
+    units: list[Unit]
+
+
+@dataclass(frozen=True)
+class Section:
+    number: int
+    files: Sequence[InputFile]
+    spans: Sequence[int]  # Of each file.
+    stretches: range  # The numbers that its stretches share.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that hold for a whole job."""
+
+    expansion: float  # The weight that one byte of input makes.
+    file_weight: int
+    unit_weight: float
+    stretches: int
+    group_stretches: int
+    groups: int | None  # None keeps the order of the input.
+    buckets: int
+    seed: int
+    hashed_before: Mapping[int, HashedColumns | None]  # By span.
+
+    def group_of(self, stretch: int) -> int:
+        """Of any run of as many stretches as there are groups, each group draws one."""
+        if self.groups is None:
+            return stretch // self.group_stretches
+        return (stretch + derive_seed(self.seed, "group", stretch // self.groups)) % self.groups
+
+
+@dataclass(frozen=True)
 class Plan:
     source: Source
-    units: list[Unit]
+    layout: Layout
+    sections: list[Section]
     guess: Schema
+    workers: int
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        """All of them, which only a job for one machine can afford."""
+        parts = (cut_section(self.source, self.layout, it, self.workers) for it in self.sections)
+        return [unit for part in parts for stretch in part for unit in stretch.units]
 
 
 def derive_seed(*parts: object) -> int:
@@ -75,62 +131,103 @@ def naming(file: InputFile) -> Iterator[None]:
 
 
 def make_plan(job: Job, workers: int) -> Plan:
-    source = job.prepared_source()
+    config, source = job.config, job.prepared_source()
     evidence, expansion = _sample(source, job.inputs)
-    total = sum(file.size for file in job.inputs) * expansion
+    sizes = np.array([file.size for file in job.inputs], np.int64)
+    total = int(sizes.sum()) * expansion
     # Each unit has a fixed cost for each column, which a wide table needs many rows to repay.
     target = min(max(total / 16, MIN_WEIGHT * (1 + len(evidence) // 32)), MAX_WEIGHT)
+    groups = 1 if config.context_columns else max(math.ceil(total / GROUP_WEIGHT), 1)
+    file_weight = _FILE_WEIGHT // 16 if source.one_row_per_file else _FILE_WEIGHT
+    group_stretches = _count_stretches(config, np.maximum(sizes, _LEAST_FILE_BYTES).sum() / groups)
+    passed = np.append(0, np.cumsum(sizes * expansion + file_weight))
+    sections = list(_sections(job, passed, max(passed[-1], 1) / groups / group_stretches))
+    layout = Layout(
+        expansion,
+        file_weight,
+        target,
+        sections[-1].stretches.stop,
+        group_stretches,
+        groups if config.shuffle else None,
+        _count_buckets(config, total / groups, target),
+        job.shuffle_seed,
+        {span: job.hashed_columns(span) for span in {job.span, *job.input_spans.values()}},
+    )
+    guess = Schema(evidence, given_for(job))
+    are_columns_known = evidence and len(job.inputs) <= _SAMPLED_FILES and not source.rows_have_own_columns
+    if job.is_whole and are_columns_known and isinstance(guess.expression_error, NoSuchColumnError):
+        raise guess.expression_error
+    return Plan(source, layout, sections, guess, workers)
+
+
+def _count_stretches(config: IngestConfig, size: float) -> int:
+    """In a group with `size` bytes of input. About as many writers each read from all of them."""
+    size = size if config.context_columns else min(size, GROUP_WEIGHT)
+    return max(round(math.sqrt(size / _INPUT_PER_READ)), _LEAST_STRETCHES)
+
+
+def _sections(job: Job, passed: NDArray[np.float64], stretch_weight: float) -> Iterator[Section]:
+    """`passed` is the weight before each file, and then that of all."""
+    starts = np.flatnonzero(np.diff(passed[:-1] // GROUP_WEIGHT)) + 1
+    first = 0
+    for number, (start, stop) in enumerate(pairwise([0, *starts.tolist(), len(job.inputs)])):
+        files, count = job.inputs[start:stop], max(round((passed[stop] - passed[start]) / stretch_weight), 1)
+        spans = list(map(job.span_of, files)) if job.input_spans else [job.span] * len(files)
+        yield Section(number, files, spans, range(first, first + count))
+        first += count
+
+
+def cut_section(source: Source, layout: Layout, section: Section, workers: int) -> list[Stretch]:
+    bundles = _bundles(source, layout, section, workers)
+    total, passed, numbers = sum(it.weight for it in bundles), 0.0, section.stretches
+    units: dict[int, list[Unit]] = {}
+    for index, it in enumerate(bundles, section.number << _SECTION_BITS):
+        own = units.setdefault(number := numbers[int(passed / total * len(numbers))], [])
+        group = own[0].group if own else layout.group_of(number)
+        pieces, hashed = tuple(it.pieces), layout.hashed_before[it.span]
+        own.append(
+            Unit(index, number, pieces, int(it.weight), group, layout.buckets, it.span, hashed, layout.seed)
+        )
+        passed += it.weight
+    return [Stretch(range(start, stop), units[start]) for start, stop in pairwise([*units, numbers.stop])]
+
+
+@dataclass(slots=True)
+class _Bundle:
+    """What will be a unit."""
+
+    pieces: list[Piece]
+    weight: float
+    span: int
+
+
+def _bundles(source: Source, layout: Layout, section: Section, workers: int) -> list[_Bundle]:
+    expansion, target = layout.expansion, layout.unit_weight
 
     def cut(file: InputFile) -> list[Piece]:
         with naming(file):
             return source.cut(file, math.ceil(file.size * expansion / target))
 
-    large = [file for file in job.inputs if file.size * expansion > target]
-    pieces = dict(zip(map(id, large), ordered_map(cut, large, workers), strict=True))
-    bundles: list[tuple[list[Piece], float]] = []
-    file_weight = _FILE_WEIGHT // 16 if source.one_row_per_file else _FILE_WEIGHT
-    for file in job.inputs:
-        for piece in pieces.get(id(file)) or [Piece(file)]:
-            weight = file.size * expansion * piece.share + file_weight
-            last, last_weight = bundles[-1] if bundles else ([], math.inf)
-            if last_weight + weight <= target and _can_share_a_unit(job, last[-1], piece):
-                last.append(piece)
-                bundles[-1] = last, last_weight + weight
+    weights = [file.size * expansion for file in section.files]
+    large = [at for at, weight in enumerate(weights) if weight > target]
+    pieces = dict(zip(large, ordered_map(lambda at: cut(section.files[at]), large, workers), strict=True))
+    bundles: list[_Bundle] = []
+    last, shared_by = _Bundle([], math.inf, 0), None  # Only whole files of one split and span share a unit.
+    for at, (file, whole, span) in enumerate(zip(section.files, weights, section.spans, strict=True)):
+        for piece in pieces.get(at) or (Piece(file),):
+            weight = whole * piece.share + layout.file_weight
+            kind = (file.split, span) if piece.stop is None else None
+            if kind and kind == shared_by and last.weight + weight <= target:
+                last.pieces.append(piece)
+                last.weight += weight
             else:
-                bundles.append(([piece], weight))
-
-    groups = (
-        math.ceil(total / GROUP_WEIGHT)
-        if job.config.shuffle and total and not job.config.context_columns
-        else 1
-    )
-    buckets = _count_buckets(job.config, total / groups, target)
-    seed = job.shuffle_seed
-    drawn = sorted(range(len(bundles)), key=lambda index: derive_seed(seed, "group", index))
-    group_of = {index: place % groups for place, index in enumerate(drawn)}
-    units = [
-        Unit(index, tuple(it), int(weight), group_of[index], buckets, span, job.hashed_columns(span), seed)
-        for index, (it, weight) in enumerate(bundles)
-        for span in [job.span_of(it[0].file)]
-    ]
-    guess = Schema(evidence, given_for(job))
-    are_columns_known = evidence and len(job.inputs) <= _SAMPLED_FILES and not source.rows_have_own_columns
-    if job.is_whole and are_columns_known and isinstance(guess.expression_error, NoSuchColumnError):
-        raise guess.expression_error
-    return Plan(source, units, guess)
+                bundles.append(last := _Bundle([piece], weight, span))
+                shared_by = kind
+    return bundles
 
 
 def given_for(job: Job) -> Given:
     return Given.of(job.config, job.schema_kinds, job.inherited, is_window=len(job.spans) > 1)
-
-
-def _can_share_a_unit(job: Job, first: Piece, second: Piece) -> bool:
-    are_whole = first.stop is None and second.stop is None
-    return (
-        are_whole
-        and first.file.split == second.file.split
-        and job.span_of(first.file) == job.span_of(second.file)
-    )
 
 
 def _count_buckets(config: IngestConfig, weight: float, target: float) -> int:

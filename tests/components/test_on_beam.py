@@ -12,7 +12,7 @@ from headwater.pipelines.launch import launch
 @pytest.mark.parametrize(("arguments", "jobs"), [(["--runner=DirectRunner"], 1), (["--project=p"], 0)])
 def test_a_pipelines_arguments_choose_the_driver(tmp_path, monkeypatch, arguments, jobs):
     started, run = [], chain.run
-    monkeypatch.setattr(chain, "run", lambda job, folder: started.append(job) or run(job, folder))
+    monkeypatch.setattr(chain, "run", lambda job, *more: started.append(job) or run(job, *more))
     write_files(tmp_path / "in", "a,b\n1,2\n")
     metadata = sqlite_metadata_connection_config(str(tmp_path / "metadata.sqlite"))
     steps = [CsvExampleGen(str(tmp_path / "in"))]

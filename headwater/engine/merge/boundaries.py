@@ -78,21 +78,22 @@ class FilesRead:
                 )
 
 
+def corrected(unit: Unit, readings: Sequence[Reading], end: int | None) -> Unit | None:
+    """The unit to read instead, if it guessed that its first record starts elsewhere than the last ended."""
+    first = unit.pieces[0]
+    if first.exact_start or end is None or end == readings[0].first:
+        return None
+    return replace(unit, pieces=(replace(first, start=end, exact_start=True),))
+
+
 class Boundaries:
     """Takes the units in the order of the input."""
 
     def __init__(self, source: Source) -> None:
         self.files = FilesRead()
         self._source, self._most_rejects = source, source.config.rejects
-        self._end: int | None = None
+        self.end: int | None = None  # Of the latest piece.
         self._passed = 0  # The lines, or else rows, of the current file so far.
-
-    def corrected(self, unit: Unit, readings: Sequence[Reading]) -> Unit | None:
-        """The unit to read instead, if this one guessed wrongly where its first record starts."""
-        first = unit.pieces[0]
-        if first.exact_start or self._end in (None, readings[0].first):
-            return None
-        return replace(unit, pieces=(replace(first, start=self._end or 0, exact_start=True),))
 
     def add(
         self, unit: Unit, readings: Sequence[Reading], bad_rows: BadRows, error: DataError | None
@@ -109,7 +110,7 @@ class Boundaries:
             if isinstance(error, RowError) and error.uri == file.uri:
                 raise self._stopped_by(error, measure)
             self._passed += rows if reading.lines is None else reading.lines
-            self._end = reading.end
+            self.end = reading.end
             files.names |= reading.names
             files.rows[file.uri, file.split] += rows
             files.bare_rows += reading.bare_rows

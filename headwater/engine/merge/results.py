@@ -34,14 +34,14 @@ class MergedResults:
 
 
 class Merger:
-    """Takes the units in the order of the input, once `boundaries` has no correction for them."""
+    """Takes the units in the order of the input, once they need no correction."""
 
     def __init__(self, source: Source) -> None:
         self.boundaries, self.blocks, self._summaries = Boundaries(source), BlockIndex(), SummaryTree()
 
     def add(self, unit: Unit, result: UnitResult) -> None:
         self.boundaries.add(unit, result.readings, result.bad_rows, result.error)
-        self._summaries.add(result.summary)
+        self._summaries.add(result.summary, unit.stretch)
         self.blocks.add(unit, result.block_sets)
 
     def results(self) -> MergedResults:

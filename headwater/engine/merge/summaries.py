@@ -6,7 +6,7 @@ from headwater.engine.encode.evidence import TypeEvidence, merge_into
 from headwater.engine.shuffle.census import Digests
 from headwater.engine.statistics.summary import Statistics, merge_statistics
 
-_BRANCHES = 64
+BRANCHES, LEVELS = 64, 3
 
 
 @dataclass
@@ -41,27 +41,29 @@ class Summary:
 
 
 class SummaryTree:
-    """Adds summaries in a tree whose shape follows from their count alone.
+    """Adds summaries in a tree whose shape follows from their numbers alone.
 
-    Sketches depend on the order of merging, so this gives the same bytes on any number of workers. It
-    also thins a row's sketch once for each level, and not once for each later unit.
+    Those of one number are added first, then BRANCHES numbers at a time, and so on for LEVELS. Sketches
+    depend on the order of merging, so this gives the same bytes on any number of workers. It also thins a
+    row's sketch once for each level, and not once for each later unit.
     """
 
     def __init__(self) -> None:
-        self._levels, self._count = [Summary()], 0
+        self._levels, self._number = [Summary() for _ in range(LEVELS + 1)], -1
 
-    def add(self, leaf: Summary) -> None:
+    def add(self, leaf: Summary, number: int | None = None) -> None:
+        """Numbers never fall. By default each leaf has the next."""
+        number = self._number + 1 if number is None else number
+        self._close(sum(number // BRANCHES**it != self._number // BRANCHES**it for it in range(LEVELS)))
         self._levels[0].add(leaf)
-        self._count, level = self._count + 1, 1
-        while self._count % _BRANCHES**level == 0:
-            if level == len(self._levels):
-                self._levels.append(Summary())
-            self._levels[level].add(self._levels[level - 1])
-            self._levels[level - 1], level = Summary(), level + 1
+        self._number = number
+
+    def _close(self, levels: int) -> None:
+        for level in range(levels):
+            self._levels[level + 1].add(self._levels[level])
+            self._levels[level] = Summary()
 
     def total(self) -> Summary:
         """Ends the tree."""
-        while len(self._levels) > 1:
-            latest = self._levels.pop(0)
-            self._levels[0].add(latest)
-        return self._levels[0]
+        self._close(LEVELS)
+        return self._levels[-1]

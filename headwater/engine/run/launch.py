@@ -11,6 +11,7 @@ from headwater._util.resources import rare_collections
 from headwater.dataset import Dataset, commit, runs, states
 from headwater.dataset.manifest import Manifest
 from headwater.dataset.names import name_of, root_of
+from headwater.engine.publish.privacy import make_folder_for
 from headwater.engine.publish.provenance.dvc import with_dvc_hashes
 from headwater.engine.publish.provenance.events import Subject
 from headwater.engine.publish.provenance.journal import recorded, send_backlog
@@ -28,6 +29,7 @@ _TRIES = 3
 @rare_collections()
 def _write_shards(job: Request, progress: Progress, root: str, folder: str) -> Manifest:
     """The drivers are imported late, since they load the kernels, which a reused run does not need."""
+    make_folder_for(job, folder)
     if job.config.service:
         progress.start("Querying", None)
     if job.config.incremental:
@@ -42,12 +44,12 @@ def _write_shards(job: Request, progress: Progress, root: str, folder: str) -> M
             return with_dvc_hashes(threads.run(ready, folder, progress).manifest(ready))
 
     from headwater.engine.run.beam import chain
+    from headwater.engine.run.beam.scratch import Scratch
 
-    scratch = chain.scratch_in(folder).uri
-    with as_job(job, storage.join(scratch, "results")) as ready:
-        progress.start("Running on Beam", None)
-        manifest = chain.run(ready, folder)
-    storage.store_for(scratch).remove_folder(scratch)
+    scratch = Scratch(folder)
+    with as_job(job, storage.join(scratch.uri, "results")) as ready:
+        manifest = chain.run(ready, folder, progress)
+    scratch.remove()
     return with_dvc_hashes(manifest)
 
 

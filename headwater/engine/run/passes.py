@@ -1,12 +1,13 @@
 """Decides how often the input is read. Both drivers ask here."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from headwater.engine.encode.schema import Schema
 from headwater.engine.merge.results import MergedResults
 from headwater.engine.publish.checks import settle
 from headwater.engine.resolve.job import Job
-from headwater.engine.shuffle.census import Verdicts, decide
+from headwater.engine.shuffle.census import Digests, Verdicts, decide
 from headwater.options.config import IngestConfig
 
 
@@ -22,11 +23,16 @@ def most_passes(config: IngestConfig) -> int:
     return 3 if config.needs_census else 2
 
 
-def after(job: Job, done: Pass, merged: MergedResults) -> Pass | Schema:
+def after(
+    job: Job,
+    done: Pass,
+    merged: MergedResults,
+    judge: Callable[[IngestConfig, Sequence[Digests]], Verdicts] = decide,
+) -> Pass | Schema:
     """The pass that comes next or, if this one's records are the final ones, their schema."""
     schema = settle(job, merged, done.schema)
     if not merged.confirms(done.schema, schema):
         return Pass(schema, settled=True)
     if job.config.needs_census and done.verdicts is None:
-        return Pass(schema, settled=True, verdicts=decide(job.config, merged.summary.digests))
+        return Pass(schema, settled=True, verdicts=judge(job.config, merged.summary.digests))
     return schema

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import chain
 from threading import Semaphore
 from typing import Any
 
 from headwater import storage
 from headwater._util.parallel import ordered_map
 from headwater._util.resources import default_memory, usable_cores
-from headwater.dataset.manifest import Shard
 from headwater.engine.encode.evidence import merge_into
 from headwater.engine.encode.schema import Schema
+from headwater.engine.merge.boundaries import corrected
 from headwater.engine.merge.results import Merger, UnitResult
 from headwater.engine.plan import MAX_WEIGHT, Plan, Unit, make_plan
 from headwater.engine.publish.checks import check_no_split_is_empty
@@ -20,12 +20,13 @@ from headwater.engine.publish.results import Result, write_companions
 from headwater.engine.resolve.job import Job
 from headwater.engine.run.passes import Pass, after
 from headwater.engine.run.progress import Progress
+from headwater.engine.run.shard_writing import write_shards
 from headwater.engine.run.units import EncodePass
 from headwater.engine.segments.schema import SegmentSchema
 from headwater.engine.shuffle.blocks import LocalBlockStore
 from headwater.engine.shuffle.order import final_buckets
-from headwater.engine.write.shards import ShardPlan, plan_shards
-from headwater.engine.write.writers import ShardWriter, write_shard, writer_for
+from headwater.engine.write.shards import members_of, plan_shards
+from headwater.engine.write.writers import writer_for
 
 _WORKER_MEMORY = 160 << 20  # One unit as text, as columns, as records and as frames.
 _EARLY_SHARE = 0.25  # Until this share of the units is spent, starting again beats surveying the rest.
@@ -53,11 +54,12 @@ def run(job: Job, folder: str, progress: Progress, whole: Schema | None = None) 
             elif isinstance(following := after(job, current, merged), Pass):
                 current, early_units = following, 0
             else:
-                planned = plan_shards(job.config, final_buckets(job.config, merger.blocks, blocks, workers))
-                check_no_split_is_empty(job, planned)
-                shards = list(
-                    _write(writer_for(job.config, following.kinds), planned, folder, workers, progress)
-                )
+                buckets = final_buckets(job.config, merger.blocks, blocks, workers)
+                check_no_split_is_empty(job, planned := plan_shards(job.config, buckets))
+                members = list(members_of(planned, chain.from_iterable(buckets.values())))
+                progress.start("Writing", len(members))
+                writer = writer_for(job.config, following.kinds)
+                shards = write_shards(writer, folder, planned, members, workers, progress)
                 write_companions(job, folder, following, merged)
                 return Result(following, merged, shards)
             del merger, merged  # Their records and digests must go before the next pass makes its own.
@@ -86,27 +88,15 @@ def _encode(
     progress.start("Encoding", sum(unit.weight for unit in plan.units))
     with closing(ordered_map(process, plan.units, readers)) as results:
         try:
-            for unit, result in zip(plan.units, results, strict=True):
-                if corrected := merger.boundaries.corrected(unit, result.readings):
-                    unit, result = corrected, process(corrected)
+            for place, (unit, result) in enumerate(zip(plan.units, results, strict=True)):
+                if better := corrected(unit, result.readings, merger.boundaries.end):
+                    unit, result = better, process(better)
                 merger.add(unit, result)
                 progress.advance(unit.weight)
                 if not result.summary.is_encoded:
                     encoding.disproved.set()
-                    if unit.index < early_units:
-                        return merger, unit.index + 1
+                    if place < early_units:
+                        return merger, place + 1
         finally:
             encoding.cancelled.set()
     return merger, len(plan.units)
-
-
-def _write(
-    writer: ShardWriter, shards: list[ShardPlan], folder: str, workers: int, progress: Progress
-) -> Iterator[Shard]:
-    members = [member for shard in shards for member in shard.members]
-    progress.start("Writing", len(members))
-    with closing(ordered_map(writer.prepare, members, workers)) as compressed:
-        for shard in shards:
-            yield write_shard(
-                writer, folder, shard, progress.counting(islice(compressed, len(shard.members)))
-            )

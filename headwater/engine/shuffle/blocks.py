@@ -7,9 +7,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from threading import Lock
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from headwater.errors import StorageError
 from headwater.kernels import frames
 from headwater.kernels.buffers import Strings
 from headwater.kernels.machine import WIDE
+from headwater.kernels.scratch import scratch
 from headwater.storage.local import reporting
 
 Data = NDArray[np.uint8]
@@ -35,9 +36,6 @@ _DAMAGED = "Spilled records came back damaged. Check the disk, and run again."
 
 
 class Blocks(Protocol):
-    @property
-    def remote(self) -> bool: ...
-
     def read(self, key: int, start: int, stop: int) -> Data: ...
 
 
@@ -75,8 +73,8 @@ def held_rows(data: Data, count: int, keys: Strings | None) -> PackedRows:
 
 
 def framed(data: Data, starts: Numbers, keys: Strings | None, piece_bytes: int) -> Iterator[memoryview]:
-    """Held rows as TFRecord frames, in pieces that share a buffer. `data` has WIDE spare bytes."""
-    keys, out = keys or _NO_KEYS, np.empty(piece_bytes, np.uint8)
+    """Held rows as TFRecord frames, in pieces that share a thread's buffer. `data` has WIDE spare bytes."""
+    keys, out = keys or _NO_KEYS, scratch("frames", piece_bytes)
     while len(starts):
         rows, size = frames.frame(data, starts, keys.data, keys.offsets, out)
         if rows:
@@ -86,20 +84,28 @@ def framed(data: Data, starts: Numbers, keys: Strings | None, piece_bytes: int) 
         starts = starts[rows:]
 
 
-def pack_blocks(data: Data, edges: Numbers) -> tuple[bytes, Numbers]:
-    """The blocks back to back, each with a checksum and compressed if that pays, and where each starts."""
-    codec, parts, places = pa.Codec(_CODEC), [], [0]
-    sample = data[: min(edges[-1], SAMPLE_BYTES)]
-    pays = len(codec.compress(sample)) < _WORTH_COMPRESSING * len(sample)
-    for start, stop in pairwise(edges.tolist()):
-        block = data[start:stop]
-        stored = min(block, codec.compress(block), key=len) if pays and len(block) else block
-        parts += [stored, xxhash.xxh3_64_digest(stored)]
-        places.append(places[-1] + len(stored) + _CHECKSUM_BYTES)
-    return b"".join(parts), np.array(places)
+def is_worth_compressing(data: Data) -> bool:
+    sample = data[:SAMPLE_BYTES]
+    return len(pa.compress(sample, _CODEC)) < _WORTH_COMPRESSING * len(sample)
 
 
-def unpack_block(packed: bytes, size: int) -> Data:
+def pack_block(block: Data, compress: bool) -> tuple[Any, bytes]:
+    """The bytes to store, and the checksum that follows them."""
+    stored = (
+        min(block, pa.compress(block, _CODEC, asbytes=True), key=len) if compress and len(block) else block
+    )
+    return stored, xxhash.xxh3_64_digest(stored)
+
+
+def _pack_blocks(data: Data, edges: Numbers) -> tuple[bytes, Numbers]:
+    """The blocks back to back, and where each starts."""
+    compress = is_worth_compressing(data[: edges[-1]])
+    blocks = [pack_block(data[start:stop], compress) for start, stop in pairwise(edges.tolist())]
+    places = np.cumsum([0, *(len(stored) + _CHECKSUM_BYTES for stored, _ in blocks)])
+    return b"".join(chain.from_iterable(blocks)), places
+
+
+def unpack_block(packed: bytes | memoryview, size: int) -> Data:
     stored = memoryview(packed)[:-_CHECKSUM_BYTES]
     if xxhash.xxh3_64_digest(stored) != packed[-_CHECKSUM_BYTES:]:
         raise StorageError(_DAMAGED)
@@ -109,7 +115,6 @@ def unpack_block(packed: bytes, size: int) -> Data:
 @dataclass(frozen=True)
 class _Held:
     data: Data
-    remote = False
 
     def read(self, key: int, start: int, stop: int) -> Data:
         return self.data[start:stop]
@@ -119,7 +124,6 @@ class _Held:
 class _Spilled:
     descriptor: int
     places: Numbers
-    remote = False
 
     def read(self, key: int, start: int, stop: int) -> Data:
         with reporting("read the spill file in", tempfile.gettempdir()):
@@ -139,7 +143,7 @@ class LocalBlockStore:
             if len(data) <= self._free:
                 self._free -= len(data)
                 return _Held(data)
-        packed, places = pack_blocks(data, edges)
+        packed, places = _pack_blocks(data, edges)
         with reporting("spill to", f"{tempfile.gettempdir()} (TMPDIR chooses another folder)"):
             with self._lock:
                 if self._descriptor is None:

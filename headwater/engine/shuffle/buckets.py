@@ -1,11 +1,11 @@
 """The shuffle. Dealing rows to random buckets and permuting each bucket orders all rows at random."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from headwater._util.parallel import ordered_map
 from headwater.engine.encode.records import PackedRows
 from headwater.engine.plan import MAX_BUCKETS, MAX_WEIGHT, Unit, derive_seed
 from headwater.engine.shuffle.blocks import BlockSet, BlockStore, Data, Numbers, held_rows, make_block_set
@@ -15,32 +15,23 @@ from headwater.kernels.random import deal, permute
 from headwater.kernels.scratch import scratch
 
 MAX_BUCKET_BYTES = 3 * MAX_WEIGHT
-_REMOTE_READERS = 8
 
 
 @dataclass(frozen=True)
 class Bucket:
-    """The block of one key in each of some block sets."""
+    """Rows that are put in order together."""
 
-    block_sets: Sequence[BlockSet]
-    key: int
+    blocks: Callable[[], Iterable[tuple[Data, int]]]  # Reads them in parts, each with its count of rows.
+    keys: Strings | None  # The names that its packed rows lack.
+    number: int  # Among the keys that rows were dealt to.
     rows: int
     size: int  # As frames, which are never smaller than the rows that are held.
-    compressed_size: float
+    compressed_size: int  # Whole, so that it adds up alike in any order.
     seed: int | None  # None keeps the input order.
 
     @property
     def is_too_large(self) -> bool:
         return self.seed is not None and self.size > MAX_BUCKET_BYTES and self.rows > 1
-
-    @property
-    def keys(self) -> Strings | None:
-        return next((it.keys for it in self.block_sets if it.keys), None)
-
-    def blocks(self) -> Iterator[tuple[Data, int]]:
-        block_sets = [it for it in self.block_sets if it.counts[self.key]]
-        readers = _REMOTE_READERS if block_sets[0].blocks.remote else 1
-        return ordered_map(lambda it: (it.read(self.key), int(it.counts[self.key])), block_sets, readers)
 
     def load(self) -> tuple[Data, Numbers]:
         """The held rows, in this thread's scratch buffer, and where each one starts, in their final order."""
@@ -55,24 +46,24 @@ class Bucket:
         return data, starts
 
 
+def _blocks_of(block_sets: Sequence[BlockSet], key: int) -> Iterator[tuple[Data, int]]:
+    return ((it.read(key), count) for it in block_sets if (count := int(it.counts[key])))
+
+
 def buckets_of(block_sets: Sequence[BlockSet], keys: range, seed: int | None) -> Iterator[Bucket]:
-    rows, sizes, compressed = (
-        np.zeros(len(keys), np.int64),
-        np.zeros(len(keys), np.int64),
-        np.zeros(len(keys)),
-    )
+    rows, sizes, compressed = np.zeros((3, len(keys)), np.int64)
     for block_set in block_sets:
         block_sizes = block_set.framed_sizes[keys.start : keys.stop]
         rows += block_set.counts[keys.start : keys.stop]
         sizes += block_sizes
-        compressed += block_sizes * block_set.compressed_share
+        compressed += np.ceil(block_sizes * block_set.compressed_share).astype(np.int64)
+    names = next((it.keys for it in block_sets if it.keys), None)
     for key, count, size, estimate in zip(
         keys, rows.tolist(), sizes.tolist(), compressed.tolist(), strict=True
     ):
         if count:
-            yield Bucket(
-                block_sets, key, count, size, estimate, None if seed is None else derive_seed(seed, key)
-            )
+            own_seed = None if seed is None else derive_seed(seed, key)
+            yield Bucket(partial(_blocks_of, block_sets, key), names, key, count, size, estimate, own_seed)
 
 
 class BlockIndex:
@@ -112,14 +103,17 @@ def deal_again(
 ) -> list[Bucket]:
     """`choose` takes some rows, the count of those dealt so far and the number of parts."""
     parts, block_sets, dealt = min(-(-bucket.size // MAX_WEIGHT), MAX_BUCKETS), [], 0
-    for data, count in _merged_blocks(bucket):
+    for data, count in merged_blocks(bucket):
         rows = held_rows(data, count, bucket.keys)
         block_sets.append(make_block_set(rows, choose(rows, dealt, parts), parts, store))
         dealt += count
-    return list(buckets_of(block_sets, range(parts), derive_seed(bucket.seed, "divide")))
+    return [  # The new block sets' own estimates would depend on how the rows were held.
+        replace(it, compressed_size=it.size * bucket.compressed_size // bucket.size)
+        for it in buckets_of(block_sets, range(parts), derive_seed(bucket.seed, "divide"))
+    ]
 
 
-def _merged_blocks(bucket: Bucket) -> Iterator[tuple[Data, int]]:
+def merged_blocks(bucket: Bucket) -> Iterator[tuple[Data, int]]:
     blocks, rows, size = [], 0, 0
     for block, count in bucket.blocks():
         blocks.append(block)

@@ -16,15 +16,15 @@ from headwater.engine.encode.columns import Column, absent_column
 from headwater.engine.encode.payloads import Records, Taken
 from headwater.engine.encode.records import Serializer
 from headwater.engine.encode.table import Surveyed
-from headwater.engine.shuffle.blocks import Blocks, BlockStore, Numbers
+from headwater.engine.shuffle.blocks import Blocks, BlockStore, Data, Numbers
 from headwater.engine.shuffle.splits import digests_of, splits_of
 from headwater.errors import DataError
 from headwater.options.config import IngestConfig
 
 REPEATED, MAX_CLASSES = -1, 1000
-_RANGE_BITS = 7
-_ENTRY = np.dtype(
-    [("high", "u8"), ("low", "u8"), ("class", "i8"), ("row", "i8"), ("split", "i4"), ("unit", "i4")]
+RANGE_BITS = 7
+ENTRY = np.dtype(
+    [("high", "u8"), ("low", "u8"), ("class", "i8"), ("row", "i8"), ("unit", "i8"), ("split", "i4")]
 )
 
 Verdicts = dict[int, NDArray[Any]]  # By unit, each row's split or REPEATED.
@@ -40,17 +40,24 @@ class Digests:
     blocks: Blocks
 
     @classmethod
-    def of(cls, entries: NDArray[Any], unit: int, store: BlockStore) -> "Digests":
-        ranges = (entries["high"] >> np.uint64(64 - _RANGE_BITS)).astype(np.uint8)
-        edges = np.append(0, np.cumsum(np.bincount(ranges, minlength=1 << _RANGE_BITS))) * _ENTRY.itemsize
+    def of(cls, entries: NDArray[Any], unit: int, store: BlockStore, shared_bits: int = 0) -> "Digests":
+        """All entries agree in their first `shared_bits`, which are therefore passed over."""
+        ranges = (entries["high"] << np.uint64(shared_bits) >> np.uint64(64 - RANGE_BITS)).astype(np.uint8)
+        edges = np.append(0, np.cumsum(np.bincount(ranges, minlength=1 << RANGE_BITS))) * ENTRY.itemsize
         data = entries.take(np.argsort(ranges, kind="stable")).view(np.uint8)
         return cls(unit, int(entries["row"][-1]) + 1, edges, store.put(data, edges))
+
+
+def blocks_in_range(held: Sequence[Digests], key: int) -> list[Data]:
+    return [
+        it.blocks.read(key, *ends) for it in held if (ends := it.edges[key : key + 2].tolist())[0] < ends[1]
+    ]
 
 
 def new_entries(
     digests: NDArray[np.int64], splits: Numbers | int, rows: Numbers | int, unit: int
 ) -> NDArray[Any]:
-    entries = np.zeros(len(digests), _ENTRY)
+    entries = np.zeros(len(digests), ENTRY)
     entries["high"], entries["low"] = digests.view(np.uint64).T
     entries["split"], entries["row"], entries["unit"] = splits, rows, unit
     return entries
@@ -100,59 +107,69 @@ def _stable_order(high: NDArray[Any], low: NDArray[Any]) -> Numbers:
 
 def in_order(held: Sequence[Digests]) -> Iterator[tuple[NDArray[Any], NDArray[np.bool_]]]:
     """Entries by rising digest, equal ones in the order of the input, and which repeat the one before."""
-    for key in range(1 << _RANGE_BITS):
-        blocks = [
-            it.blocks.read(key, *ends)
-            for it in held
-            if (ends := it.edges[key : key + 2].tolist())[0] < ends[1]
-        ]
-        if blocks:
-            entries = np.concatenate(blocks).view(_ENTRY)
+    for key in range(1 << RANGE_BITS):
+        if blocks := blocks_in_range(held, key):
+            entries = np.concatenate(blocks).view(ENTRY)
             entries = entries.take(_stable_order(entries["high"].copy(), entries["low"]))
             are_equal = [entries[half][1:] == entries[half][:-1] for half in ("high", "low")]
             yield entries, np.append(False, are_equal[0] & are_equal[1])
 
 
-def decide(config: IngestConfig, held: Sequence[Digests]) -> Verdicts:
-    def kept() -> Iterator[NDArray[Any]]:
-        return (
-            it[~repeats] if config.distinct or config.distinct_by else it for it, repeats in in_order(held)
+def _kept(config: IngestConfig, held: Sequence[Digests]) -> Iterator[NDArray[Any]]:
+    return (it[~repeats] if config.distinct or config.distinct_by else it for it, repeats in in_order(held))
+
+
+def count_classes(config: IngestConfig, held: Sequence[Digests]) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for part in _kept(config, held):
+        classes, sizes = np.unique(part["class"], return_counts=True)
+        counts.update(dict(zip(classes.tolist(), sizes.tolist(), strict=True)))
+        _check_classes(config, counts)
+    return counts
+
+
+def _check_classes(config: IngestConfig, counts: Counter[int]) -> None:
+    if len(counts) > MAX_CLASSES:
+        raise DataError(
+            f"stratify: {config.stratify!r} has over {MAX_CLASSES:,} different values. "
+            "Derive a column that groups them, and stratify by that."
         )
 
-    sizes = np.zeros(max((it.unit for it in held), default=0) + 1, np.int64)
+
+def no_verdicts(config: IngestConfig, rows: int) -> NDArray[Any]:
+    return np.full(rows, REPEATED, np.min_scalar_type(-len(config.split_names)))
+
+
+def decide(config: IngestConfig, held: Sequence[Digests], shares: "Shares | None" = None) -> Verdicts:
+    """`shares` are needed only if `held` is but one range of the digests."""
+    sizes: Counter[int] = Counter()
     for it in held:
         sizes[it.unit] = max(sizes[it.unit], it.rows_before_end)
-    starts = np.cumsum(sizes) - sizes
-    verdicts = np.full(sizes.sum(), REPEATED, np.min_scalar_type(-len(config.split_names)))
-    shares = _Shares(config, kept()) if config.stratify else None
-    for entries in kept():
-        verdicts[starts[entries["unit"]] + entries["row"]] = (
+    units = sorted(sizes)
+    edges = np.cumsum([0, *(sizes[it] for it in units)])
+    verdicts = no_verdicts(config, edges[-1])
+    if config.stratify and not shares:
+        shares = Shares(config, count_classes(config, held), Counter())
+    for entries in _kept(config, held):
+        verdicts[edges[np.searchsorted(units, entries["unit"])] + entries["row"]] = (
             shares.deal(entries["class"]) if shares else entries["split"]
         )
-    return dict(enumerate(np.split(verdicts, starts[1:])))
+    return dict(zip(units, np.split(verdicts, edges[1:-1]), strict=False))
 
 
-class _Shares:
+class Shares:
     """Gives each split its share of each class. Rows come by digest, so few move when some are added."""
 
-    def __init__(self, config: IngestConfig, entries: Iterator[NDArray[Any]]) -> None:
-        counts: Counter[int] = Counter()
-        for part in entries:
-            counts.update(
-                dict(zip(*(it.tolist() for it in np.unique(part["class"], return_counts=True)), strict=True))
-            )
-            if len(counts) > MAX_CLASSES:
-                raise DataError(
-                    f"stratify: {config.stratify!r} has over {MAX_CLASSES:,} different values. "
-                    "Derive a column that groups them, and stratify by that."
-                )
+    def __init__(self, config: IngestConfig, counts: Counter[int], dealt: Counter[int]) -> None:
+        """`dealt` counts those with lower digests than any that are to come."""
+        _check_classes(config, counts)
         self._classes = np.array(sorted(counts), np.int64)
         edges = np.cumsum(list(config.hash_buckets.values()))
         totals = np.array([counts[it] for it in self._classes.tolist()])
         self._ends = np.floor(
             totals[:, None] * (edges / edges[-1]) + 0.5
         )  # The rank at which each split ends.
-        self._dealt = np.zeros(len(counts), np.int64)
+        self._dealt = np.array([dealt[it] for it in self._classes.tolist()], np.int64)
 
     def deal(self, classes: Numbers) -> Numbers:
         numbers = np.searchsorted(self._classes, classes)

@@ -9,11 +9,20 @@ from headwater.engine.shuffle.contexts import group
 from headwater.options.config import IngestConfig
 
 
+def needs_finishing(config: IngestConfig, bucket: Bucket) -> bool:
+    return bool(config.context_columns) or bucket.is_too_large
+
+
+def finished(config: IngestConfig, store: BlockStore, bucket: Bucket) -> list[Bucket]:
+    """Buckets of its final records, all small enough to sort in memory."""
+    return (group if config.context_columns else divide)(bucket, store)
+
+
 def final_buckets(
     config: IngestConfig, index: BlockIndex, store: BlockStore, workers: int
 ) -> dict[str, list[Bucket]]:
-    """Each split's buckets in order, all small enough to sort in memory."""
-    finish = partial(group if config.context_columns else divide, store=store)
+    """Each split's, in order."""
+    finish = partial(finished, config, store)
     return {
         split: [
             it

@@ -1,13 +1,15 @@
 """Cuts a split's buckets into shards with even row counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from headwater.engine.shuffle.blocks import Data, Numbers
 from headwater.engine.shuffle.buckets import Bucket
 from headwater.options.config import IngestConfig
 
 _MAX_SHARDS = 99_999
+_MOST_LISTED_BYTES = 4 << 40  # Of records. The list of their gzip members would swamp the manifest.
 _TFRECORD_NAME, _PARQUET_NAME = "data_tfrecord-{:05}-of-{:05}.gz", "data_parquet-{:05}-of-{:05}.parquet"
 
 
@@ -24,33 +26,46 @@ class Member:
         return data, starts[self.start : self.stop]
 
 
+class Extent(NamedTuple):
+    """What some consecutive buckets hold."""
+
+    rows: int
+    size: int
+    compressed_size: int
+
+
 @dataclass(frozen=True)
 class ShardPlan:
     path: str
     split: str
-    members: list[Member]
-
-    @property
-    def rows(self) -> int:
-        return sum(it.stop - it.start for it in self.members)
+    first_row: int  # In its split.
+    rows: int
+    lists_members: bool
 
 
-def plan_shards(config: IngestConfig, buckets: Mapping[str, Sequence[Bucket]]) -> list[ShardPlan]:
-    return [shard for split, own in buckets.items() for shard in _plan_split(config, split, own)]
-
-
-def _plan_split(config: IngestConfig, split: str, buckets: Sequence[Bucket]) -> list[ShardPlan]:
-    rows = sum(bucket.rows for bucket in buckets)
-    by_size = round(sum(bucket.compressed_size for bucket in buckets) / config.shard_size)
-    count = config.shards or max(1, min(by_size, rows, _MAX_SHARDS))
+def plan_shards(config: IngestConfig, splits: Mapping[str, Sequence[Bucket | Extent]]) -> list[ShardPlan]:
     name = _PARQUET_NAME if config.payload == "parquet" else _TFRECORD_NAME
-    shards, index, start = [], 0, 0
-    for number in range(count):
-        members, wanted = [], rows * (number + 1) // count - rows * number // count
-        while wanted:
-            stop = min(start + wanted, buckets[index].rows)
-            members.append(Member(buckets[index], start, stop))
-            wanted -= stop - start
-            index, start = (index + 1, 0) if stop == buckets[index].rows else (index, stop)
-        shards.append(ShardPlan(f"Split-{split}/{name.format(number, count)}", split, members))
+    lists_members = sum(it.size for own in splits.values() for it in own) <= _MOST_LISTED_BYTES
+    shards = []
+    for split, own in splits.items():
+        rows = sum(it.rows for it in own)
+        by_size = round(sum(it.compressed_size for it in own) / config.shard_size)
+        count = config.shards or max(1, min(by_size, rows, _MAX_SHARDS))
+        for number in range(count):
+            start, stop = rows * number // count, rows * (number + 1) // count
+            path = f"Split-{split}/{name.format(number, count)}"
+            shards.append(ShardPlan(path, split, start, stop - start, lists_members))
     return shards
+
+
+def members_of(shards: Iterable[ShardPlan], buckets: Iterable[Bucket], passed: int = 0) -> Iterator[Member]:
+    """For consecutive shards, whose rows follow the first `passed` of the buckets."""
+    rest, bucket = iter(buckets), None
+    for shard in shards:
+        wanted = shard.rows
+        while wanted:
+            bucket = bucket or next(rest)
+            stop = min(passed + wanted, bucket.rows)
+            yield Member(bucket, passed, stop)
+            wanted -= stop - passed
+            bucket, passed = (None, 0) if stop == bucket.rows else (bucket, stop)

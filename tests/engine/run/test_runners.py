@@ -20,7 +20,8 @@ from oracles import column, rows, write_files
 import headwater
 from headwater import storage
 from headwater.beam import Ingest, WriteDataset
-from headwater.engine.run.beam import steps
+from headwater.engine.run.beam import encoding, merging
+from headwater.engine.run.beam.messages import Step
 
 IN_MEMORY = ["--runner=DirectRunner"]
 TWO_PROCESSES = [*IN_MEMORY, "--direct_running_mode=multi_processing", "--direct_num_workers=2"]
@@ -95,8 +96,16 @@ def test_dask_also_when_a_worker_is_killed(source, output, expected, dask):
     assert killed.is_set()
 
 
+def twice(run, step, key, packed, more):
+    for _ in range(2 if key.startswith(f"{step.name}/") else 1):
+        yield from run(step, key, packed, **more)
+
+
 def test_duplicated_bundles_change_nothing(source, tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(beam, "Reshuffle", lambda: beam.FlatMap(lambda task: [task, task]))
+    run = Step.run
+    monkeypatch.setattr(
+        Step, "run", lambda self, key, packed, **more: twice(run, self, key, list(packed), more)
+    )
     assert contents(headwater.ingest(source, tmp_path, beam_args=IN_MEMORY, **OPTIONS)) == expected
 
 
@@ -104,14 +113,10 @@ def test_one_file_is_shared_and_prism_is_never_fetched(source, tmp_path, monkeyp
     from apache_beam.runners.portability import prism_runner
 
     monkeypatch.setattr(prism_runner.PrismRunner, "__init__", lambda *_: pytest.fail("Prism was tried"))
-    units, save = [], steps.Scratch.save
-    monkeypatch.setattr(
-        steps.Scratch,
-        "save",
-        lambda self, it, *more: units.append(type(it).__name__) or save(self, it, *more),
-    )
+    stretches, encode = [], encoding.encode_stretch
+    monkeypatch.setattr(encoding, "encode_stretch", lambda *it: stretches.append(1) or encode(*it))
     headwater.ingest(source, tmp_path, beam_args=IN_MEMORY, types={"late": "float"})
-    assert units.count("UnitResult") > 4
+    assert len(stretches) >= 4
 
 
 def test_the_command_reports_a_bad_row_and_publishes_nothing(tmp_path):
@@ -221,11 +226,13 @@ def test_workers_renew_the_lease_with_no_launcher_waiting(tmp_path, monkeypatch)
     (lease,) = root.glob(".lease-*")
     lease.write_text(json.dumps({"format_version": 1, "renewed": time.time() - 7200}))
     monkeypatch.setattr("headwater.storage.leases.RENEWAL_SECONDS", 599)  # So that a new period begins.
-    plans, after = [], steps.after
+    plans, after = [], merging.after
     monkeypatch.setattr(
-        steps,
+        merging,
         "after",
-        lambda *it: plans.append(headwater.gc(root, lease_expiry="1h", delete=True)) or after(*it),
+        lambda *it, **more: (
+            plans.append(headwater.gc(root, lease_expiry="1h", delete=True)) or after(*it, **more)
+        ),
     )
     pipeline.run()
     assert plans and not any(it["delete"] for it in plans) and headwater.verify(root) == []

@@ -1,1 +1,1 @@
-"""The Beam driver. Its elements are references to work in a scratch folder, never rows."""
+"""The Beam driver. Its steps send each other small messages, and rows wait in a scratch folder."""

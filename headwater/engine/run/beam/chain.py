@@ -1,9 +1,9 @@
-"""The Beam graph: one chain with one leaf, which is all that some runners, such as Dask's, run rightly."""
+"""The Beam graph, and the launcher that runs it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 
@@ -11,12 +11,16 @@ from headwater import storage
 from headwater.dataset.manifest import Manifest
 from headwater.engine.encode.evidence import merge_into
 from headwater.engine.encode.schema import Schema
-from headwater.engine.plan import MAX_WEIGHT, Plan, make_plan
+from headwater.engine.plan import MAX_WEIGHT, Plan, cut_section, make_plan
 from headwater.engine.resolve.job import Job
-from headwater.engine.run.beam import steps
-from headwater.engine.run.beam.jobs import options_of, run_pipeline
-from headwater.engine.run.beam.scratch import NAME, Scratch
+from headwater.engine.run.beam import census, encoding, merging, writing
+from headwater.engine.run.beam.jobs import run_pipeline, runner_failed
+from headwater.engine.run.beam.messages import Element, Mail, Message, Step, element
+from headwater.engine.run.beam.progress import Reporter, watching
+from headwater.engine.run.beam.scratch import Scratch
+from headwater.engine.run.beam.work import Whole, Work, task_blocks
 from headwater.engine.run.passes import Pass, most_passes
+from headwater.engine.run.progress import Progress
 from headwater.engine.run.units import EncodePass
 from headwater.engine.segments.schema import SegmentSchema
 from headwater.errors import DataError, HeadwaterError, UsageError
@@ -24,17 +28,20 @@ from headwater.options.config import IngestConfig
 from headwater.storage import Entry
 from headwater.storage.files import FetchedEntry
 
-_PLANNERS, _MANY_UNITS = 8, 32
+_PLANNERS, _MANY_UNITS, _MOST_PARTITIONS = 8, 32, 1024
 _ERROR, _RESULT = "error", "result"
+_RESUME = Step("resume", census.resume, is_gate=True)
 
 
-def scratch_in(folder: str) -> Scratch:
-    return Scratch(storage.join(folder, NAME))
+class Start(NamedTuple):
+    """A planned job."""
+
+    element: Element  # The one that `Convert` takes.
+    stretches: int
 
 
-def save_work(job: Job, folder: str, whole: Schema | None = None) -> str:
-    """Plans the job, and returns the one element that `Convert` takes."""
-    scratch = scratch_in(folder)
+def plan_job(job: Job, folder: str, reporter: Reporter | None = None, whole: Schema | None = None) -> Start:
+    """`whole` is the schema of the dataset that the job is a segment of."""
 
     def for_workers(entry: Entry) -> Entry:
         if entry.uri.startswith("memory://"):
@@ -42,94 +49,127 @@ def save_work(job: Job, folder: str, whole: Schema | None = None) -> str:
         return Entry(entry.uri, entry.size, entry.revision) if isinstance(entry, FetchedEntry) else entry
 
     job = replace(job, inputs=tuple(replace(file, entry=for_workers(file.entry)) for file in job.inputs))
-    plan = make_plan(job, _PLANNERS)
+    plan, reporter = make_plan(job, _PLANNERS), reporter or Reporter(None)
     if whole:
         plan = replace(plan, guess=SegmentSchema(plan.guess.evidence, whole, job.config))
-    return scratch.save(steps.Work(job, plan, Pass(_better_guess(plan, scratch)), folder, scratch))
+    work = Work(job.config, plan.source, plan.layout, Scratch(folder), reporter, Pass(_better_guess(plan)))
+    first = Message(_RESUME.name, 0, Whole(job, plan.sections, work))
+    return Start(element(reporter.jobs_before, first), plan.layout.stretches)
 
 
-def _better_guess(plan: Plan, scratch: Scratch) -> Schema:
+def _better_guess(plan: Plan) -> Schema:
     """Beam cannot start again early, so a column that the sample found blank is sought in two whole units."""
-    if None not in plan.guess.kinds.values() or len(plan.units) < _MANY_UNITS:
+    layout, size = plan.layout, sum(file.size for it in plan.sections for file in it.files)
+    if None not in plan.guess.kinds.values() or size * layout.expansion < _MANY_UNITS * layout.unit_weight:
         return plan.guess
-    survey, evidence = EncodePass(plan.source, Pass(plan.guess), scratch), dict(plan.guess.evidence)
-    survey.disproved.set()
-    for unit in (plan.units[0], plan.units[-1]):
-        if unit.weight <= 2 * MAX_WEIGHT:
-            merge_into(evidence, survey.process(unit).summary.evidence)
+    evidence = dict(plan.guess.evidence)
+    with task_blocks() as blocks:
+        (survey := EncodePass(plan.source, Pass(plan.guess), blocks)).disproved.set()
+        for end in (0, -1):
+            unit = cut_section(plan.source, layout, plan.sections[end], _PLANNERS)[end].units[end]
+            if unit.weight <= 2 * MAX_WEIGHT:
+                merge_into(evidence, survey.process(unit).summary.evidence)
     return plan.guess.with_evidence(evidence)
 
 
-def _reporting(step: Callable[..., Iterator[Any]], folder: str) -> Callable[..., Iterator[Any]]:
-    """Ends the chain and leaves the error for the launcher. A runner would retry it, and bury its words."""
+def steps_for(config: IngestConfig, stretches: int | None) -> list[Step]:
+    """The graph is built before it runs, with the steps of every pass that there may be."""
+    reading = [
+        Step("cut", encoding.cut),
+        Step("encode", encoding.encode),
+        Step("reread", encoding.reread),
+        Step("follow", encoding.follow),
+        *(Step(f"merge{it + 1}", merging.merge) for it in range(merging.merge_levels(stretches))),
+        Step("decide", merging.decide, is_gate=True),
+    ]
+    judging = [Step("count", census.count)] * bool(config.stratify) + [Step("judge", census.judge), _RESUME]
+    return [
+        _RESUME,
+        *(reading + judging * config.needs_census) * (most_passes(config) - 1),
+        *reading,
+        Step("index", writing.index),
+        Step("finish", writing.finish),
+        Step("plan", writing.plan, is_gate=True),
+        Step("assign", writing.assign),
+        Step("write", writing.write),
+        Step("describe", writing.describe, is_gate=True),
+    ]
 
-    def run(*arguments: Any) -> Iterator[Any]:
-        try:
-            yield from step(*arguments)
-        except HeadwaterError as error:
-            scratch_in(folder).write(f"{error.exit_status}{error}".encode(errors="replace"), name=_ERROR)
 
-    return run
+def _fail(launcher: Scratch | None, error: Any) -> None:
+    if not launcher:
+        raise error
+    launcher.write(f"{error.exit_status}{error}".encode(errors="replace"), name=_ERROR)
+
+
+def _manifests(key: str, packed: bytes) -> Iterator[Manifest]:
+    yield from Mail([packed]).all(Manifest) if key.startswith("result/") else ()
+
+
+def create(starts: Sequence[Start]) -> Any:
+    """Dask keeps the partitions of the first collection to the end, so blank elements make enough of them."""
+    blanks = min(sum(it.stretches for it in starts), _MOST_PARTITIONS) - len(starts)
+    return beam.Create([it.element for it in starts] + [("", b"")] * blanks, reshuffle=False)
 
 
 class Convert(beam.PTransform):
-    """From a saved work's URI to the manifest of the shards that were written into `folder`."""
+    """From the elements of planned jobs to their manifests. A `launcher` is left any error to raise."""
 
-    def __init__(self, folder: str, passes: int, has_launcher: bool = False) -> None:
+    def __init__(self, config: IngestConfig, stretches: int | None, launcher: Scratch | None = None) -> None:
         super().__init__()
-        self._passes = passes
-        self._wrap = partial(_reporting, folder=folder) if has_launcher else lambda step: step
+        self._steps, self._fail = steps_for(config, stretches), partial(_fail, launcher)
 
-    def expand(self, works: Any) -> Any:
-        def spread(label: str, tasks: Any, work: Any, gather: Any) -> Any:
-            return (
-                tasks
-                | f"Spread{label}" >> beam.Reshuffle()
-                | label >> beam.Map(work).with_output_types(tuple[str, tuple[int, str]])
-                | f"Gather{label}" >> beam.GroupByKey()
-                | f"After{label}" >> beam.FlatMapTuple(self._wrap(gather))
-            )
-
-        tasks = works | "Units" >> beam.FlatMap(steps.units_of)
-        for number in range(self._passes):
-            gather = steps.after_pass if number + 1 < self._passes else steps.shards_of
-            tasks = spread("Encode" + "Again" * number, tasks, steps.encode, gather)
-        return spread("Write", tasks, steps.write, steps.describe)
+    def expand(self, elements: Any) -> Any:
+        elements |= "Start" >> beam.FlatMapTuple(lambda key, packed: [(key, [packed])] * bool(key))
+        for number, step in enumerate(self._steps):
+            label = f"{number:02}-{step.name}"
+            gate = next(it.name for it in self._steps[number:] if it.is_gate)
+            if number:
+                elements |= f"{label}-gather" >> beam.GroupByKey()
+            run = partial(step.run, gate=gate, fail=self._fail)
+            elements |= label >> beam.FlatMap(lambda it, run=run: run(*it)).with_output_types(Element)
+        return elements | "Manifests" >> beam.FlatMapTuple(_manifests)
 
 
-def run(job: Job, folder: str) -> Manifest:
-    scratch = scratch_in(folder)
-    _convert(job.config, [save_work(job, folder)], folder)
-    if (result := storage.read_whole(storage.join(scratch.uri, _RESULT))) is None:
-        raise _failure(scratch, job.config, "it ended without a result")
+def run(job: Job, folder: str, progress: Progress) -> Manifest:
+    scratch = Scratch(folder)
+    _convert(job.config, [plan_job(job, folder, Reporter(scratch))], scratch, progress)
+    if (result := scratch.read(_RESULT)) is None:
+        raise runner_failed(job.config.beam_args, "it ended without a result")
     return Manifest.from_bytes(result, scratch.uri)
 
 
-def run_segments(jobs: Mapping[str, Job], whole: Schema, folder: str) -> None:
+def run_segments(
+    jobs: Mapping[str, Job], whole: Schema, folder: str, progress: Progress | None = None
+) -> None:
     """Converts each segment into its own folder, all in one Beam job. `folder` is the dataset's."""
-    config, scratch = next(iter(jobs.values())).config, scratch_in(folder)
-    storage.store_for(folder).remove_folder(scratch.uri)  # It may hold the error of a round before.
-    _convert(config, [save_work(job, own, whole) for own, job in jobs.items()], folder)
-    if storage.read_whole(storage.join(scratch.uri, _ERROR)):
-        raise _failure(scratch, config, "a step failed")
+    scratch = Scratch(folder)
+    starts = [
+        plan_job(job, own, Reporter(scratch, number, len(jobs)), whole)
+        for number, (own, job) in enumerate(jobs.items())
+    ]
+    try:
+        _convert(next(iter(jobs.values())).config, starts, scratch, progress or Progress())
+    finally:
+        scratch.remove()
 
 
-def _convert(config: IngestConfig, works: list[str], folder: str) -> None:
-    scratch = scratch_in(folder)
-
+def _convert(config: IngestConfig, starts: list[Start], scratch: Scratch, progress: Progress) -> None:
     def build(pipeline: Any) -> None:
-        convert = Convert(folder, most_passes(config), has_launcher=True)
-        manifests = pipeline | beam.Create(works) | "Headwater" >> convert
+        convert = Convert(config, max(it.stretches for it in starts), scratch)
+        manifests = pipeline | create(starts) | "Headwater" >> convert
         _ = manifests | "Report" >> beam.Map(lambda it: scratch.write(it.to_bytes(), name=_RESULT))
 
     try:
-        run_pipeline(config.beam_args, build)
+        with watching(scratch, progress):
+            run_pipeline(config.beam_args, build, tasks=sum(it.stretches for it in starts))
     except Exception as error:
-        raise _failure(scratch, config, error) from error
+        raise _reported(scratch) or runner_failed(config.beam_args, error) from error
+    if reported := _reported(scratch):
+        raise reported
 
 
-def _failure(scratch: Scratch, config: IngestConfig, cause: object) -> HeadwaterError:
-    if reported := storage.read_whole(storage.join(scratch.uri, _ERROR)):
-        return (UsageError if reported[:1] == b"2" else DataError)(reported[1:].decode())
-    last_line = (str(cause).strip() or type(cause).__name__).splitlines()[-1]
-    return HeadwaterError(f"The Beam job on {options_of(config.beam_args).runner} failed: {last_line}")
+def _reported(scratch: Scratch) -> HeadwaterError | None:
+    if text := scratch.read(_ERROR):
+        return (UsageError if text[:1] == b"2" else DataError)(text[1:].decode())
+    return None

@@ -12,7 +12,10 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineState
 
+from headwater.errors import HeadwaterError
+
 _CANCEL_SECONDS, _POLL_SECONDS = 300, 1
+_DASK_PARTITIONS = 32  # Each shuffle costs its scheduler a task for every pair of them.
 _LOG = logging.getLogger(__name__)
 
 
@@ -26,11 +29,19 @@ def options_of(beam_args: Sequence[str]) -> Any:
     return options
 
 
-def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object]) -> None:
-    """Runs what `build` adds to a pipeline.
+def runner_failed(beam_args: Sequence[str], cause: object) -> HeadwaterError:
+    last_line = (str(cause).strip() or type(cause).__name__).splitlines()[-1]
+    return HeadwaterError(f"The Beam job on {options_of(beam_args).runner} failed: {last_line}")
+
+
+def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object], tasks: int = 0) -> None:
+    """Runs what `build` adds to a pipeline, of which `tasks` can run side by side.
 
     Beam's own `with` only waits, so an interrupt would leave workers writing into a removed folder.
     """
+    is_dask = "dask" in options_of(beam_args).runner.lower()
+    if tasks and is_dask and not any(it.startswith(("--dask_npart", "--dask_part")) for it in beam_args):
+        beam_args = [*beam_args, f"--dask_npartitions={min(tasks, _DASK_PARTITIONS)}"]
     options = options_of(beam_args)
     options.no_wait_until_finish, is_remote = True, "fnapi" not in options.runner.lower()
     build(pipeline := beam.Pipeline(options=options))
@@ -42,6 +53,9 @@ def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object]) -> No
         if is_remote and (result := getattr(pipeline, "result", None)):
             _cancel(result)
         raise
+    finally:
+        if is_dask and (result := getattr(pipeline, "result", None)):
+            result.client.close()  # Beam leaves it open, to complain once the cluster has gone.
 
 
 def _cancel(result: Any) -> None:

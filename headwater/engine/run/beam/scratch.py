@@ -1,35 +1,67 @@
-"""A folder that the launcher and all workers share, inside the attempt's own."""
+"""A folder that the launcher and all workers share, inside the attempt's own. It holds data, never code."""
 
-import io
-import pickle
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
-
-import cloudpickle
+from typing import Any, NamedTuple
 
 from headwater import storage
-from headwater.engine.shuffle.blocks import Blocks, Data, Numbers, pack_blocks, unpack_block
+from headwater.engine.merge import stored
+from headwater.engine.shuffle.blocks import Data, pack_block, unpack_block
 from headwater.errors import StorageError
 from headwater.storage import Entry, leases
+from headwater.storage.base import Writer
+from headwater.storage.local import LocalStore
 
-NAME = ".work"
+_NAME = ".work"
 
 
-@dataclass(frozen=True)
-class _Stored:
-    entry: Entry
-    places: Numbers
+class Place(NamedTuple):
+    """A range of a scratch file."""
 
-    @property
-    def remote(self) -> bool:
-        return storage.store_for(self.entry.uri).remote
+    file: "ScratchFile"
+    start: int
+    stop: int
+    size: int  # Of a block, once it is unpacked.
 
-    def read(self, key: int, start: int, stop: int) -> Data:
-        packed = storage.store_for(self.entry.uri).read(self.entry, *self.places[key : key + 2].tolist())
-        return unpack_block(packed, stop - start)
+    def read(self) -> bytes:
+        return self.file.read(self.start, self.stop)
+
+    def block(self) -> Data:
+        return unpack_block(self.read(), self.size)
+
+    def value(self) -> Any:
+        return stored.from_bytes(self.read(), self.file.uri)
+
+
+@dataclass
+class ScratchFile:
+    """All that a task leaves goes into one file, since each file costs requests."""
+
+    uri: str
+    writer: Writer | None
+    size: int = 0
+    revision: str = ""  # Known once it is complete.
+
+    def _append(self, *parts: Any, size: int = 0) -> Place:
+        assert self.writer is not None
+        start = self.size
+        for part in parts:
+            self.writer.write(memoryview(part))  # type: ignore[arg-type]
+            self.size += len(part)
+        return Place(self, start, self.size, size)
+
+    def add_block(self, block: Data, compress: bool = False) -> Place:
+        return self._append(*pack_block(block, compress), size=len(block))
+
+    def add_value(self, value: Any) -> Place:
+        return self._append(stored.to_bytes(value))
+
+    def read(self, start: int, stop: int) -> bytes:
+        return storage.store_for(self.uri).read(Entry(self.uri, self.size, self.revision), start, stop)
 
 
 @lru_cache(maxsize=64)
@@ -41,43 +73,40 @@ def _renew_once(folder: str, period: float) -> None:
 class Scratch:
     """Every file gets a new name, so a retried or duplicated bundle disturbs no other."""
 
-    uri: str
+    folder: str  # The attempt's.
+
+    @property
+    def uri(self) -> str:
+        return storage.join(self.folder, _NAME)
+
+    def keep_alive(self) -> None:
+        """The workers do, since a pipeline's launcher need not wait for them."""
+        _renew_once(self.folder, time.time() // leases.RENEWAL_SECONDS)
 
     def write(self, data: bytes, suffix: str = "", name: str | None = None) -> str:
-        # The workers keep the attempt alive, since a pipeline's launcher need not wait for them.
-        _renew_once(self.uri.rpartition("/")[0], time.time() // leases.RENEWAL_SECONDS)
+        self.keep_alive()
         uri = storage.join(self.uri, name or uuid.uuid4().hex + suffix)
         storage.store_for(uri).write_scratch(uri, data)
         return uri
 
-    def put(self, data: Data, edges: Numbers) -> Blocks:
-        packed, places = pack_blocks(data, edges)
-        return _Stored(entry_at(self.write(packed)), places)
+    def read(self, name: str) -> bytes | None:
+        return storage.read_whole(storage.join(self.uri, name))
 
-    def save(self, thing: Any, shared: dict[int, str] | None = None) -> str:
-        """`shared` maps the ids of large objects that many things hold to where those were saved."""
+    @contextmanager
+    def create(self) -> Iterator[ScratchFile]:
+        self.keep_alive()
+        store = storage.store_for(uri := storage.join(self.uri, uuid.uuid4().hex))
+        with (
+            store.create(uri, durable=False) if isinstance(store, LocalStore) else store.create(uri) as writer
+        ):
+            yield (file := ScratchFile(uri, writer))
+        file.writer, file.revision = None, entry_at(uri).revision
 
-        class Pickler(cloudpickle.Pickler):  # Unlike pickle's, it can send a Reader from a notebook.
-            def persistent_id(self, obj: Any) -> str | None:
-                return (shared or {}).get(id(obj))
-
-        (Pickler if shared else cloudpickle.Pickler)(buffer := io.BytesIO()).dump(thing)
-        return self.write(buffer.getvalue())
+    def remove(self) -> None:
+        storage.store_for(self.uri).remove_folder(self.uri)
 
 
 def entry_at(uri: str) -> Entry:
     if entry := storage.store_for(uri).stat(uri):
         return entry
     raise StorageError(f"A worker cannot see {uri}. The output must be on a store that all workers share.")
-
-
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, pid: str) -> Any:
-        return load_shared(pid)
-
-
-def load(uri: str) -> Any:
-    return _Unpickler(io.BytesIO(storage.fetch_now(entry_at(uri)).data)).load()
-
-
-load_shared = lru_cache(maxsize=4)(load)

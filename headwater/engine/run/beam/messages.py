@@ -1,0 +1,78 @@
+"""How steps talk. Each element is a message to one task of one step, and other steps pass it on.
+
+So a graph with many paths runs as one chain with one leaf, which is all that some runners, such as Dask's,
+run rightly. Only Beam carries the messages, which are therefore the one place where a pickle is safe.
+"""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import cloudpickle  # Unlike pickle, it can send a Reader from a notebook.
+import zstandard
+
+from headwater.errors import DataError, UsageError
+
+T = TypeVar("T")
+Element = tuple[str, bytes]
+
+
+class Message(NamedTuple):
+    step: str
+    task: object  # Which of the step's tasks. Its text is part of the key.
+    body: Any
+    order: Any = 0  # Among the bodies of its type that the task gets.
+
+
+class Mail:
+    """What one task got. A bundle that ran twice sent equal messages, of which one is kept."""
+
+    def __init__(self, packed: Iterable[bytes]) -> None:
+        self._bodies: dict[type, dict[Any, Any]] = defaultdict(dict)
+        for data in packed:
+            order, body = pickle.loads(zstandard.decompress(data))
+            self._bodies[type(body)][order] = body
+
+    def all(self, kind: type[T]) -> list[T]:
+        return [body for _, body in sorted(self._bodies[kind].items())]
+
+    def first(self, kind: type[T]) -> T | None:
+        return next(iter(self.all(kind)), None)
+
+
+class Failure(NamedTuple):
+    """A fault in the input or the options. Raising it would make a runner retry it, and bury its words."""
+
+    error: DataError | UsageError
+
+
+def element(job: int, message: Message) -> Element:
+    data = cloudpickle.dumps((message.order, message.body))
+    return f"{message.step}/{job}/{message.task}", zstandard.compress(data, 1)
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    handle: Callable[[Mail], Iterator[Message]]
+    is_gate: bool = False  # It has one task, without whose word no later step does anything.
+
+    def run(
+        self, key: str, packed: Iterable[bytes], gate: str, fail: Callable[[Exception], None]
+    ) -> Iterator[Element]:
+        """`gate` is the next gate, at which a failure stops the job."""
+        step, job, task = key.split("/")
+        if step != self.name:
+            yield from ((key, it) for it in packed)
+            return
+        try:
+            if failure := (mail := Mail(packed)).first(Failure):
+                raise failure.error
+            yield from (element(int(job), it) for it in self.handle(mail))
+        except (DataError, UsageError) as error:
+            if self.is_gate:
+                fail(error)
+            else:  # Tasks are numbered in the order of the input, whose first fault is reported.
+                yield element(int(job), Message(gate, 0, Failure(error), (len(task), task)))
