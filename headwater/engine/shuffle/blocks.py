@@ -61,7 +61,8 @@ def make_block_set(rows: PackedRows, keys: Numbers, key_count: int, store: Block
     held = np.empty(int((rows.stops - rows.starts).sum()) + frames.HELD_HEADER * len(keys) + WIDE, np.uint8)
     frames.hold_by_key(*rows[:4], keys, counts, framed_sizes, edges, starts := np.empty_like(keys), held)
     parts = np.array_split(starts, min(4, 1 + int(framed_sizes.sum()) // (16 * SAMPLE_BYTES)))
-    sample = (next(framed(held, part, rows.keys, SAMPLE_BYTES)) for part in parts if len(part))
+    pieces = (next(framed(held, part, rows.keys, SAMPLE_BYTES)) for part in parts if len(part))
+    sample = [memoryview(bytes(it[:SAMPLE_BYTES])) for it in pieces]  # Each overwrites the one before.
     return BlockSet(counts, framed_sizes, edges, compressed_share(sample), rows.keys, store.put(held, edges))
 
 
