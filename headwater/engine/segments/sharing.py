@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from headwater import storage
 from headwater._util.parallel import ordered_map
+from headwater.dataset.manifest import segment_statistics_path
 from headwater.engine.merge.results import MergedResults
 from headwater.engine.merge.summaries import Summary, SummaryTree
 from headwater.engine.segments.stored import StoredSegment, read_statistics
@@ -44,27 +45,26 @@ class Sharing(AbstractContextManager["Sharing"]):
 
         Returns them as they lie there, and the sources that turned out to be gone or broken.
         """
-        targets, tree, are_read = self.start(dict(enumerate(sources))), SummaryTree(), []
-        for statistics in ordered_map(self._statistics, targets, self._workers):
-            are_read.append(statistics is not None)
-            tree.add(Summary(statistics=statistics or {}))
-        merged.summary.statistics = tree.total().statistics
-
+        targets = self.start(dict(enumerate(sources)))
         wanted = {uri for it in targets for uri, _ in _files(it)}
         for uri, copy in self._started.items():
             copy.result()
             if uri not in wanted:  # The new rows changed a type, so its segment was converted again.
                 self._store.remove(uri)
-        sizes = {path: it.size for path, it in storage.listing(self._folder).items()}
-        return targets, [
-            source
-            for source, target, is_read in zip(sources, targets, are_read, strict=True)
-            if not is_read or any(sizes.get(it.path) != it.size for it in target.shards)
-        ]
+        listed, tree, lost = storage.listing(self._folder), SummaryTree(), []
 
-    def _statistics(self, target: StoredSegment) -> Statistics | None:
-        self._started[target.statistics_uri()].result()
-        return read_statistics(target)
+        def checked(target: StoredSegment) -> Statistics | None:
+            entry = listed.get(segment_statistics_path(target.id))
+            is_whole = all(it.path in listed and listed[it.path].size == it.size for it in target.shards)
+            return read_statistics(entry) if entry and is_whole else None
+
+        for source, statistics in zip(sources, ordered_map(checked, targets, self._workers), strict=True):
+            if statistics is None:
+                lost.append(source)
+            else:
+                tree.add(Summary(statistics=statistics))
+        merged.summary.statistics = tree.total().statistics
+        return targets, lost
 
 
 def _files(segment: StoredSegment) -> Iterator[tuple[str, int]]:

@@ -89,9 +89,9 @@ def seal(job: SegmentJob, folder: str, result: Result) -> None:
     write_index(folder, [segment], WAITING_INDEX)
 
 
-def read_statistics(segment: StoredSegment) -> Statistics | None:
+def read_statistics(entry: storage.Entry) -> Statistics | None:
     """None if they are gone or damaged."""
     try:
-        return stored.from_bytes(storage.read_whole(uri := segment.statistics_uri()) or b"", uri)
+        return stored.from_bytes(storage.fetch_now(entry).data, entry.uri)
     except DataError:
         return None
