@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar, Protocol
 
+from headwater._util.parallel import ordered_map
 from headwater.errors import StorageError
 from headwater.storage.base import AccessDeniedError, Entry, Store, Writer, settled
 
@@ -16,6 +17,7 @@ CONNECTIONS = 128
 PART_BYTES = 8 << 20
 PROBE = ".headwater-probe"  # An empty object that tests a store for a moment, and is never listed.
 _NOT_FILES = "/", "_$folder$", f"/{PROBE}"
+_REMOVALS = 16  # At once.
 _PARTS_PER_SIZE = 1000  # Then parts double in size, so that S3's 10,000 parts hold any object.
 
 
@@ -204,7 +206,7 @@ class ObjectStore(Store):
             self._delete(uri)
 
     def remove_folder(self, uri: str) -> None:
-        with self._reporting("remove", uri), ThreadPoolExecutor(16, "headwater-remove") as pool:
+        with self._reporting("remove", uri):
             entries = self._objects(f"{uri.rstrip('/')}/", recursive=True)
-            for _ in pool.map(self._delete, [entry.uri for entry in entries]):
+            for _ in ordered_map(self._delete, [entry.uri for entry in entries], _REMOVALS):
                 pass

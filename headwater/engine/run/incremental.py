@@ -186,8 +186,7 @@ class _Stock:
         if self._job.config.uses_beam:
             from headwater.engine.run.beam.chain import run_segments
 
-            self._progress.start("Running on Beam", None)
-            run_segments(parts, whole, self._folder)
+            run_segments(parts, whole, self._folder, self._progress)
         else:
             for folder, part in parts.items():
                 seal(part, folder, threads.run(part, folder, self._progress, whole))
