@@ -219,10 +219,16 @@ def scan(
 @kernel
 def _unescape(out: OutBytes, to: int, text: Bytes, at: int, size: int, quote: int, escape: int) -> None:
     """A call of its own, which keeps the loop of `collect` small."""
-    for index in range(size):
-        at += _is_escape(text, at, quote, escape)
-        store8(out, to + index, load8(text, at))
-        at += 1
+    stop = to + size
+    while to < stop:
+        marks = match(text, at, quote) | match(text, at, quote if escape == NO_ESCAPE else escape)
+        plain = min(trailing_zeros(marks), WIDE, stop - to)
+        copy_wide(out, to, text, at)  # What follows overwrites the excess.
+        to, at = to + plain, at + plain
+        if marks and to < stop:
+            at += _is_escape(text, at, quote, escape)
+            store8(out, to, load8(text, at))
+            to, at = to + 1, at + 1
 
 
 @kernel

@@ -103,6 +103,12 @@ def _code(codes: Ints, counts: OutInts, symbol: int) -> tuple[int, int]:
 def _put_bytes(
     data: Bytes, at: int, stop: int, codes: Ints, counts: OutInts, out: OutBytes, writer: Writer
 ) -> Writer:
+    while at + 8 < stop:  # Three codes fill the writer.
+        bits = count = 0
+        for step in range(3):
+            more, more_count = _code(codes, counts, load8(data, at + step))
+            bits, count = bits | more << count, count + more_count
+        writer, at = _put(out, writer, bits, count), at + 3
     while at < stop:
         bits, count = _code(codes, counts, load8(data, at))
         writer, at = _put(out, writer, bits, count), at + 1

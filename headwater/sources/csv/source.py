@@ -51,11 +51,12 @@ def _extended(text: Text, keep_from: int, stream: BinaryIO, size: int) -> Text:
 
 def _guess_first_record(text: Text, layout: Layout) -> int:
     """The first line start from which the next records are well formed."""
-    starts = [end.end() for end in islice(LINE_END.finditer(text.raw, 0, text.size), 200)]
-    for start in starts:
-        if not Scan(text, layout.dialect, start, text.size, len(layout.names), 16).failed:
-            return start
-    return starts[0] if starts else text.size
+    first = text.size
+    for end in islice(LINE_END.finditer(text.raw, 0, text.size), 200):
+        if not Scan(text, layout.dialect, end.end(), text.size, len(layout.names), 16).failed:
+            return end.end()
+        first = min(first, end.end())
+    return first
 
 
 class CsvSource(Source):
