@@ -135,7 +135,7 @@ def _rotate_right(e: Emitter, value: Any, bits: Any) -> Any:
 
 
 # Little-endian and unaligned, at a byte offset.
-load8, load32, load64 = _loader(I8), _loader(I32), _loader(I64)
+load8, load16, load32, load64 = _loader(I8), _loader(I16), _loader(I32), _loader(I64)
 store8, store16, store32, store64 = _storer(I8), _storer(I16), _storer(I32), _storer(I64)
 crc32c_byte, crc32c_word = _crc32c_step(8), _crc32c_step(64)
 leading_zeros = _unary(lambda e, value: e.builder.ctlz(value, ir.IntType(1)(0)))

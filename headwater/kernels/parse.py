@@ -1,10 +1,22 @@
 """Checks serialized Examples and SequenceExamples, and notes where each of their features lies."""
 
+import numpy as np
+
 from headwater.kernels.example import NO_KIND, field_size, nested_sizes
 from headwater.kernels.frames import masked_crc32c
 from headwater.kernels.jit import Bytes, Ints, IntTable, OutInts, OutIntTable, inline, kernel
-from headwater.kernels.machine import load8, load64
-from headwater.kernels.wire import BROKEN, FIRST, SECOND, read_field, scan_entry, scan_feature
+from headwater.kernels.machine import COMPARED, common_prefix, crc32c_word, load8, load64
+from headwater.kernels.wire import (
+    BROKEN,
+    FIRST,
+    SECOND,
+    is_single,
+    last_word,
+    read_field,
+    scan_entry,
+    scan_feature,
+    short_entry,
+)
 
 # A map entry's fields. START and STOP enclose its value, which has SIZE bytes in deterministic form.
 NAME, START, STOP, KIND, COUNT, SIZE, IS_TIDY = range(7)
@@ -75,6 +87,39 @@ def _note_value(data: Bytes, start: int, stop: int, section: int, entries: OutIn
     return kind != BROKEN and size != BROKEN
 
 
+@inline
+def _hint(data: Bytes, start: int, stop: int, hints: OutInts) -> np.uint64:
+    """A name's place among the hints, from its two ends."""
+    crc = crc32c_word(stop - start, last_word(data, start, min(start + 8, stop)))
+    return np.uint64(crc32c_word(crc, last_word(data, start, stop)) & len(hints) - 1)
+
+
+@inline
+def _note_singles(
+    data: Bytes, at: int, stop: int, entries: OutIntTable, entry: int, names: OutIntTable, hints: OutInts
+) -> tuple[int, int]:
+    """Runs through the usual features: one short value, under a name that has a hint.
+
+    Returns the place and the number of the first other entry.
+    """
+    while entry < len(entries) and 8 <= at <= len(data) - 4 - COMPARED:
+        is_short, key_stop, end = short_entry(data, at, stop)
+        hint = hints[_hint(data, at + 4, key_stop, hints)] if is_short else 0
+        if not hint:
+            break
+        own, name, kind = np.uint64(entry), np.uint64(hint - 1), load8(data, min(key_stop + 2, end - 1)) >> 3
+        key, size = names[name, NAME_START], key_stop - at - 4
+        if names[name, NAME_STOP] - key != size or key > at or common_prefix(data, at + 4, key) < size:
+            break
+        if not is_single(data, key_stop + 2, end, kind):
+            break
+        entries[own, NAME], entries[own, START], entries[own, STOP] = name, key_stop + 2, end
+        entries[own, KIND], entries[own, SIZE] = kind, end - key_stop - 2
+        entries[own, COUNT] = entries[own, IS_TIDY] = 1
+        at, entry = end, entry + 1
+    return at, entry
+
+
 @kernel
 def index_records(
     data: Bytes,
@@ -83,10 +128,11 @@ def index_records(
     entries: OutIntTable,
     names: OutIntTable,
     slots: OutInts,
+    hints: OutInts,
 ) -> tuple[int, int, int]:
     """Returns SOUND or which table is full, the count of names, and a bound on the deterministic size.
 
-    `slots` arrives zeroed. Its length is a power of two, above that of `names`.
+    `slots` and `hints` arrive zeroed. Their lengths are powers of two, the first above that of `names`.
     """
     entry = known = bound = 0
     for row in range(len(records)):
@@ -102,6 +148,11 @@ def index_records(
             sections |= section
             bound += 11
             while inner < at and not fault:
+                if section == FEATURES:
+                    start, entry = _note_singles(data, inner, at, entries, entry, names, hints)
+                    bound, inner = bound + start - inner, start
+                    if inner == at:
+                        break
                 if entry == len(entries):
                     return TOO_MANY_ENTRIES, row, 0
                 tag, start, inner = read_field(data, inner, at)
@@ -114,6 +165,8 @@ def index_records(
                 if name == len(names):
                     return TOO_MANY_NAMES, row, 0
                 known = max(known, name + 1)
+                if section == FEATURES and key >= 8:
+                    hints[_hint(data, key, key_stop, hints)] = name + 1
                 tidy &= in_order and entries[entry, IS_TIDY] == 1
                 bound += field_size(field_size(key_stop - key) + field_size(entries[entry, SIZE]))
                 entry += 1

@@ -1,12 +1,15 @@
 """Steps that read protobuf's wire format, and the Feature message. None reads past the `stop` it is given."""
 
+import numpy as np
+
 from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND, field_size, varint_size
 from headwater.kernels.jit import Bytes, inline
-from headwater.kernels.machine import load8
+from headwater.kernels.machine import load8, load16, load32, load64, shift_right
 
 BROKEN = -1
 # Tags: field 1 as a varint, as four bytes and as delimited bytes, and field 2 as delimited bytes.
 ONE_INT, ONE_FLOAT, FIRST, SECOND = 0x08, 0x0D, 0x0A, 0x12
+_GOES_ON = 0x8080808080808080 - 2**64
 _MOST_LENGTH_BYTES = 5  # Protobuf refuses a length that is padded further.
 
 
@@ -58,6 +61,37 @@ def scan_entry(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int, boo
         else:
             return BROKEN, 0, 0, 0, False
     return key, key_stop, value, value_stop, in_order
+
+
+@inline
+def short_entry(data: Bytes, at: int, stop: int) -> tuple[bool, int, int]:
+    """Whether a map entry is a key and a value with sizes of one byte. If so, where the key and it end."""
+    head = load32(data, at) if at + 4 <= stop else 0
+    key_stop, end = at + 4 + (head >> 24), at + 2 + (head >> 8 & 0xFF)
+    is_short = (head & 0x80FF80FF == FIRST << 16 | FIRST) & (key_stop + 2 <= end) & (end <= stop)
+    return bool(is_short and load16(data, key_stop) == SECOND | end - key_stop - 2 << 8), key_stop, end
+
+
+@inline
+def last_word(data: Bytes, start: int, stop: int) -> int:
+    """The last 8 bytes of a range, or all of a shorter one. `stop` is at least 8."""
+    return int(shift_right(load64(data, stop - 8), 8 * max(8 - (stop - start), 0))) if start < stop else 0
+
+
+@inline
+def is_single(data: Bytes, start: int, stop: int, kind: int) -> bool:
+    """Whether a Feature is two headers of two bytes each, and then one value of this kind, not padded.
+
+    `stop` is at least 8.
+    """
+    size = stop - start - 4
+    if not 0 <= size < 126 or load32(data, start) != kind << 3 | 2 | size + 2 << 8 | FIRST << 16 | size << 24:
+        return False
+    # With no branch on the kind, since many writers put a record's features in a random order.
+    word, all_but_last = load64(data, stop - 8), shift_right(shift_right(_GOES_ON, 8), 64 - 8 * size & 63)
+    is_one = (np.uint64(size - 1) < 8) & (shift_right(word, 64 - 8 * size & 63) & _GOES_ON == all_but_last)
+    is_one &= (size == 1) | (word >> 56 != 0)
+    return bool((kind == BYTES) | (kind == FLOAT) & (size == 4) | (kind == INT64) & is_one)
 
 
 @inline

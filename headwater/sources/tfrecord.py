@@ -17,6 +17,7 @@ from headwater.sources.base import RECORD, Batch, InputFile, Piece, Reading, Sam
 from headwater.storage import open_entry
 
 _BATCH_CELLS, _PROBE_BYTES = 1 << 21, 128 << 10
+_READ_BYTES = 10 << 20  # Each block has a fixed cost for each feature.
 
 
 def _table(records: pa.Array, features: dict[str, pa.Array]) -> pa.Table:
@@ -37,7 +38,7 @@ def _untouched(payloads: Payloads) -> pa.Array:
 class TfRecordSource(Source):
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
         kinds: dict[str, int] = {}
-        for passed, payloads in read_payloads(piece.file.entry):
+        for passed, payloads in read_payloads(piece.file.entry, _READ_BYTES):
             yield from self._batches(piece.file.uri, passed, payloads, kinds, reading)
 
     def sample(self, file: InputFile) -> Sample:

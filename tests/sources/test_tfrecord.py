@@ -118,6 +118,33 @@ def test_mutated_records_are_read_as_protobuf_reads_them_or_refused():
     assert accepted > 1000
 
 
+def test_a_record_is_read_alike_once_its_names_are_known():
+    """Short values under known names take a quicker way, which a record alone never does."""
+
+    def last(records):
+        payloads = _payloads([*records, bytes(200)]).part(0, len(records))
+        examples = Examples(index_of(payloads, False), "bytewise", {})
+        if len(records) - 1 not in examples.sound_rows:
+            return None
+        values = {name: it.to_pylist()[-1] for name, it in examples.columns().items()}
+        return examples.deterministic()[-1].as_py(), present(values)
+
+    chance, names = random.Random(2), [b"first", b"", b"a", b"b", b"a_longer_name_1_", b"a_longer_name_2_"]
+    naming, accepted = field(1, b"".join(entry(it, b"") for it in names)), 0
+    for _ in range(4000):
+        values = [ints(chance.getrandbits(chance.choice([1, 8, 56, 57, 64]))) for _ in range(2)]
+        values += [
+            field(1, field(1, chance.randbytes(chance.choice([0, 3, 115])))),
+            field(2, field(1, b"1234")),
+        ]
+        record = bytearray(field(1, b"".join(map(entry, chance.sample(names, 4), chance.sample(values, 4)))))
+        for _ in range(chance.randrange(3)):
+            record[chance.randrange(len(record))] = chance.choice([0, 1, 4, 8, 10, 18, 26, 34, 128, 255])
+        accepted += (alone := last([bytes(record)])) is not None
+        assert repr(last([naming, bytes(record)])) == repr(alone)
+    assert accepted > 1000
+
+
 def test_a_sequence_example_keeps_its_feature_lists(convert):
     context, unpacked = field(1, entry(b"id", ints(7))), field(3, b"\x08\x01\x08\x02")
     given = field(2, entry(b"z", field(1, unpacked) + field(1, b"")) + entry(b"id", b"")) + context

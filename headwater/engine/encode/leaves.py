@@ -49,6 +49,8 @@ def flatten(table: pa.Table) -> list[Leaf]:
         source_type = "text" if marks else str(field.type)
         root = Leaf(field.name, array, source_type, decimal_marks=marks, optional=OPTIONAL in metadata)
         leaves += [root] if marks else _descend_field(root, field, 0)
+    if any(RECORD in (it.metadata or {}) for it in table.schema):  # An import's lists have no gaps.
+        leaves = [it for it in leaves if not it.is_validity]
     # A list without gaps needs no flags, so a column may have their name: the flags of an earlier dataset.
     taken = {leaf.name for leaf in leaves if not leaf.is_validity}
     leaves = [it for it in leaves if not (it.is_validity and it.name in taken and view(it.array, "i1").all())]

@@ -70,7 +70,9 @@ class StringSummary:
         cls, strings: Strings, picked: Numbers, most: int, weights: Doubles | None = None
     ) -> "StringSummary":
         """With `weights`, its counts are sums of those."""
-        summary = cls(len(picked), int(np.diff(strings.offsets).take(picked).sum()))
+        summary = cls(
+            len(picked), int(strings.offsets[1:].take(picked).sum() - strings.offsets.take(picked).sum())
+        )
         if not len(picked):
             return summary
         if weights is not None:

@@ -112,11 +112,12 @@ def _summarize(
     if splits is None:
         summary.single_rows = count
     else:
-        lengths = splits[picked + 1] - splits[picked]
-        summary.list_lengths, count = (
-            NumberSummary.of(lengths.astype(np.float64), capacity // 4, seed),
-            lengths.sum(),
-        )
+        lengths = splits[1:].take(picked) - splits.take(picked)
+        count = int(lengths.sum())
+        if lengths.max(initial=0) > 1:
+            summary.list_lengths = NumberSummary.of(lengths.astype(np.float64), capacity // 4, seed)
+        else:  # As in most imported records.
+            summary.empty_rows, summary.single_rows = summary.empty_rows + len(picked) - count, count
     if count and column.kind == "bytes":
         if splits is not None:
             picked = value_places(splits[picked], lengths)

@@ -9,7 +9,7 @@ from headwater._util.limits import MAX_COLUMNS
 from headwater.errors import DataError
 from headwater.kernels import parse
 
-_USUAL_ENTRY_BYTES, _MOST_FIRST_ENTRIES = 16, 1 << 20
+_USUAL_ENTRY_BYTES, _MOST_FIRST_ENTRIES, _MOST_HINTS = 16, 1 << 20, 1 << 14
 
 
 class Payloads(NamedTuple):
@@ -48,7 +48,8 @@ def index_of(payloads: Payloads, sequence: bool) -> Index:
         entries = np.empty((room, parse.ENTRY_FIELDS), np.int64)
         names = np.empty((min(room, MAX_COLUMNS), parse.NAME_FIELDS), np.int64)
         slots = np.zeros(2 << len(names).bit_length(), np.int64)
-        outcome, count, size_bound = parse.index_records(data, sequence, records, entries, names, slots)
+        tables = records, entries, names, slots, np.zeros(min(len(slots), _MOST_HINTS), np.int64)
+        outcome, count, size_bound = parse.index_records(data, sequence, *tables)
         if outcome == parse.SOUND:
             return Index(data, records, entries, names[:count], size_bound)
         if outcome == parse.TOO_MANY_NAMES:

@@ -44,18 +44,20 @@ def open_records(file: Entry) -> Any:
     return igzip.open(stream) if is_gzip(stream.peek(HEADER)) else stream
 
 
-def read_payloads(file: Entry) -> Iterator[tuple[int, Payloads]]:
+def read_payloads(file: Entry, block_bytes: int = BLOCK_BYTES) -> Iterator[tuple[int, Payloads]]:
     """The file's verified records, some megabytes at a time, each time with the count of those before."""
-    yield from payloads_in(open_records(file), file.uri)
+    yield from payloads_in(open_records(file), file.uri, 0, block_bytes)
 
 
-def payloads_in(stream: Any, uri: str, passed: int = 0) -> Iterator[tuple[int, Payloads]]:
+def payloads_in(
+    stream: Any, uri: str, passed: int = 0, block_bytes: int = BLOCK_BYTES
+) -> Iterator[tuple[int, Payloads]]:
     """`stream` gives frames, and has `passed` records of the file before it."""
     rest = b""
     while True:
         awaited = int.from_bytes(rest[:8], "little") + OVERHEAD - len(rest) if len(rest) >= HEADER else 0
         try:
-            more = stream.read(max(BLOCK_BYTES, awaited))
+            more = stream.read(max(block_bytes, awaited))
         except GZIP_ERRORS as error:
             problem = f"the gzip stream is damaged or cut short, here or further on ({error}). {_MEND}"
             raise RowError(uri, passed, None, problem) from None
