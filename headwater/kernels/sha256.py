@@ -172,10 +172,6 @@ def digests_modulo_and_sum(data: Bytes, offsets: Ints, modulus: int) -> tuple[Ou
     return remainders, sum(total << 32 * (7 - word) for word, total in enumerate(sums.tolist()))
 
 
-def digests_sum(data: Bytes, offsets: Ints) -> int:
-    return digests_modulo_and_sum(data, offsets, 1)[1]
-
-
 def _digests(data: Bytes, offsets: Ints, modulus: int, words: OutWords) -> OutInts:
     weights = np.array([pow(2, 32 * (7 - word), modulus) for word in range(8)], np.int64)
     # Messages of a like size are hashed together, so that no lane waits long.

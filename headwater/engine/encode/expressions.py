@@ -1,6 +1,6 @@
 """Evaluates SQL expressions over a chunk's values, with DuckDB."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -53,15 +53,12 @@ class Expression(NamedTuple):
     arguments: tuple[Argument, ...]
     result: ColumnEvidence
 
-    def evaluate(self, table: pa.Table) -> pa.Array:
-        return one_array(connection().from_arrow(table).project(self.sql).to_arrow_table().column(0))
-
     def failures(self, table: pa.Table, first_row: int = 0) -> Iterator[tuple[int, str]]:
         """The rows on which it fails, each with DuckDB's words. They are found by halving."""
         import duckdb
 
         try:
-            self.evaluate(table)
+            evaluate([self], table)
         except duckdb.Error as error:
             if len(table) < 2:
                 yield first_row, str(error).split("\n")[0]
@@ -69,6 +66,12 @@ class Expression(NamedTuple):
             half = len(table) // 2
             yield from self.failures(table.slice(0, half), first_row)
             yield from self.failures(table.slice(half), first_row + half)
+
+
+def evaluate(expressions: Iterable[Expression], table: pa.Table) -> list[pa.Array]:
+    """Several at once, since a call costs as much as 50,000 rows do."""
+    sql = ", ".join(it.sql for it in expressions)
+    return list(map(one_array, connection().from_arrow(table).project(sql).to_arrow_table().columns))
 
 
 def arrow_type(value_type: ValueType | None, column: ColumnEvidence) -> pa.DataType:

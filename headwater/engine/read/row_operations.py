@@ -1,13 +1,13 @@
 """Derives columns and filters rows, between the survey of a chunk and the making of its features."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from headwater.engine.encode.columns import BadValueError, to_column
-from headwater.engine.encode.expressions import Argument, Expression, table_of, to_arrow
+from headwater.engine.encode.expressions import Argument, Expression, evaluate, table_of, to_arrow
 from headwater.engine.encode.schema import Schema
 from headwater.engine.encode.table import Surveyed, survey
 from headwater.errors import UsageError
@@ -34,9 +34,8 @@ def passing_rows(surveyed: Surveyed, schema: Schema, config: IngestConfig) -> Ma
     needed = {it.column for it in schema.condition.arguments}
     for name, expression in reversed(schema.derived.items()):
         needed |= {it.column for it in expression.arguments if name in needed}
-    result = _evaluate(
-        "where", schema.condition, with_derived(surveyed, schema, config, needed), schema, config
-    )
+    read = with_derived(surveyed, schema, config, needed)
+    (result,) = _evaluate({"where": schema.condition}, read, schema, config)
     return bits(result, 1) if (valid := validity(result)) is None else bits(result, 1) & valid
 
 
@@ -47,30 +46,41 @@ def with_derived(
         raise UsageError(
             f"Records of the payload {config.payload} are kept as they are, so none can be derived."
         )
-    for name, expression in schema.derived.items():
-        if name in surveyed.values:
-            raise UsageError(f"derive: the input has a column {name!r} already. Rename one of the two.")
-        if only is None or name in only:
-            array = _evaluate(name, expression, surveyed, schema, config)
-            values = survey(pa.Table.from_arrays([array], [name]), config).values[name]
-            surveyed = surveyed._replace(values=surveyed.values | {name: values}, records=None)
+    if name := next((it for it in schema.derived if it in surveyed.values), None):
+        raise UsageError(f"derive: the input has a column {name!r} already. Rename one of the two.")
+    for group in _groups({name: it for name, it in schema.derived.items() if only is None or name in only}):
+        derived = pa.Table.from_arrays(_evaluate(group, surveyed, schema, config), list(group))
+        surveyed = surveyed._replace(values=surveyed.values | survey(derived, config).values, records=None)
     return surveyed
 
 
+def _groups(expressions: Mapping[str, Expression]) -> Iterator[dict[str, Expression]]:
+    """Neighbours that can be evaluated together: none reads another, and a name means one thing in all."""
+    group, meanings = dict[str, Expression](), dict[str, Argument]()
+    for name, expression in expressions.items():
+        own = {it.spelling.casefold(): it for it in expression.arguments}
+        if any(it.column in group or meanings.get(key, it) != it for key, it in own.items()):
+            yield group
+            group, meanings = {}, {}
+        group[name], meanings = expression, meanings | own
+    if group:
+        yield group
+
+
 def _evaluate(
-    name: str, expression: Expression, surveyed: Surveyed, schema: Schema, config: IngestConfig
-) -> pa.Array:
+    group: Mapping[str, Expression], surveyed: Surveyed, schema: Schema, config: IngestConfig
+) -> list[pa.Array]:
     import duckdb
 
-    table = table_of(
-        {it.spelling: _array(it, surveyed, schema) for it in expression.arguments}, surveyed.rows
-    )
+    arguments = dict.fromkeys(it for expression in group.values() for it in expression.arguments)
+    table = table_of({it.spelling: _array(it, surveyed, schema) for it in arguments}, surveyed.rows)
     try:
-        return expression.evaluate(table)
+        return evaluate(group.values(), table)
     except duckdb.Error as error:
-        if not surveyed.rows or not any(expression.failures(table)):  # No one row is to blame.
-            raise UsageError(f"{name}: {str(error).splitlines()[0]}") from None
-        raise ExpressionError(name, expression, table, bool(config.select or config.drop)) from None
+        for name, expression in group.items():
+            if surveyed.rows and any(expression.failures(table)):
+                raise ExpressionError(name, expression, table, bool(config.select or config.drop)) from None
+        raise UsageError(f"{', '.join(group)}: {str(error).splitlines()[0]}") from None  # No row is to blame.
 
 
 def _array(argument: Argument, surveyed: Surveyed, schema: Schema) -> pa.Array:

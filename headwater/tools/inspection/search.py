@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from headwater._util.extras import require
 from headwater.dataset import Dataset, tags_and_pins
 from headwater.engine.encode.evidence import ColumnEvidence
-from headwater.engine.encode.expressions import Expression, arrow_type, bind, table_of
+from headwater.engine.encode.expressions import Expression, arrow_type, bind, evaluate, table_of
 from headwater.errors import HeadwaterError, UsageError
 from headwater.loader.contents import read_blocks
 from headwater.options.expressions import columns_in
@@ -59,7 +59,7 @@ def _matches(dataset: Dataset, split: str, condition: Expression) -> Iterator[in
     for block in read_blocks(dataset, split, sorted({it.column for it in condition.arguments})):
         arrays = {it.spelling: _typed(block.columns[it.column], it.type) for it in condition.arguments}
         rows = len(next(iter(block.columns.values())))
-        yield pc.sum(condition.evaluate(table_of(arrays, rows))).as_py() or 0
+        yield pc.sum(evaluate([condition], table_of(arrays, rows))[0]).as_py() or 0
 
 
 def _typed(lists: pa.Array, kind: pa.DataType) -> pa.Array:

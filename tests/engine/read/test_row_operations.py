@@ -333,5 +333,17 @@ def test_a_derived_column_can_replace_one_of_the_source(convert):
     assert rows(convert(text, derive={"fare": "n + 1"}, drop="fare")) == [{"fare": [1], "n": [0]}]
 
 
+def test_derived_columns_may_repeat_respell_and_read_each_other(convert):
+    derive = {"b": "a + 1", "c": "a + 1", "d": "A * 2", "e": "1", "f": "d + b", "g": "f + a"}
+    assert rows(convert("a\n3\n", derive=derive)) == [
+        {"a": [3], "b": [4], "c": [4], "d": [6], "e": [1], "f": [10], "g": [13]}
+    ]
+
+
+def test_a_failure_names_the_one_derived_column_that_has_it(convert):
+    with pytest.raises(DataError, match="line 3, column 'number'"):
+        convert("a\n3\nx\n", derive={"size": "length(a)", "number": "a::INTEGER", "loud": "upper(a)"})
+
+
 def test_a_division_by_zero_is_a_missing_value(convert):
     assert column(convert("a,b\n1,0\n0,0\n1,2\n", derive={"q": "a / b"}), "q") == [[], [], [0.5]]
