@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from benchmarks.datasets import Data, scratch_folder
 from benchmarks.harness import ContenderError, Entry, Result, checked, median_run, place
@@ -16,6 +17,12 @@ def _silence() -> None:
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     os.chdir(Path(__file__).parent.parent)
+
+
+def _timed_afresh(entry: Entry, source: Path, output: Path) -> dict[str, Any]:
+    # Or a run would find the input's fingerprint remembered from the run before.
+    os.environ["XDG_CACHE_HOME"] = str(output.with_name("cache"))
+    return timed(entry.contender, source, output, entry.options)
 
 
 class WarmProcess(AbstractContextManager["WarmProcess"]):
@@ -41,7 +48,7 @@ class WarmProcess(AbstractContextManager["WarmProcess"]):
             source, output = scratch / "input", scratch / "output"
             place(data.path, source)
             try:
-                figures = self._pool.submit(timed, entry.contender, source, output, entry.options).result()
+                figures = self._pool.submit(_timed_afresh, entry, source, output).result()
             except Exception as error:
                 raise ContenderError(f"{entry.name} failed on {data.path.name}: {error!r}") from error
             return checked(Result(entry, data.rows, 0, **figures), output)
