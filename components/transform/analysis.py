@@ -11,13 +11,13 @@ from tensorflow_transform.beam import analyzer_cache
 from tfx.dsl.io import fileio
 from tfx.utils import io_utils
 
+from headwater._util.beam_jobs import run_pipeline
 from headwater._util.digests import digest
 from headwater._util.resources import usable_cores
 from headwater.components.stock_executor import LOG
 from headwater.components.stored_examples import StoredExamples
 from headwater.components.transform.raw_features import RawFeatures
 from headwater.components.transform.runner import ReadBlocks, ThreadRunner, UnsupportedError
-from headwater.engine.run.beam.jobs import run_pipeline
 from headwater.engine.run.options import names_a_runner
 from headwater.sources.base import InputFile
 

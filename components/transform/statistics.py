@@ -17,6 +17,7 @@ from tfx.types import artifact_utils
 from tfx.utils import io_utils
 
 from headwater import storage
+from headwater._util.beam_jobs import run_pipeline
 from headwater.components.example_statistics import FILE_NAME, statistics_of
 from headwater.components.job import Artifacts
 from headwater.components.stats_options import engine_options, why_only_tfdv
@@ -26,7 +27,6 @@ from headwater.components.transform.graph import SavedGraph
 from headwater.components.transform.materialize import InPassing, transformed
 from headwater.components.transform.raw_features import RawFeatures
 from headwater.components.transform.runner import ReadBlocks
-from headwater.engine.run.beam.jobs import run_pipeline
 from headwater.engine.statistics.tables import StatisticsOptions, TableSummary
 from headwater.sources.base import InputFile
 from headwater.sources.example_blocks import Block

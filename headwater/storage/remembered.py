@@ -12,18 +12,29 @@ SETTLING_SECONDS = 3
 _MOST_KEPT = 1_000_000
 
 
-def fingerprint(status: os.stat_result, compute: Callable[[], str]) -> str:
+def key_of(status: os.stat_result) -> str | None:
     """Unlike the modification time, the change time cannot be set back, so no edit keeps the key."""
     if not status.st_ino or time.time() - status.st_ctime < SETTLING_SECONDS:
-        return compute()
-    key = f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    if found := _ask(("SELECT fingerprint FROM files WHERE key = ?", key)):
-        return found[0]
-    _ask(
-        ("REPLACE INTO files VALUES (?, ?)", key, computed := compute()),
-        ("DELETE FROM files WHERE rowid <= last_insert_rowid() - ?", _MOST_KEPT),
-    )
-    return computed
+        return None
+    return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def recall(key: str | None) -> str | None:
+    found = key and _ask(("SELECT fingerprint FROM files WHERE key = ?", key))
+    return found[0] if found else None
+
+
+def remember(key: str | None, fingerprint: str) -> str:
+    if key:
+        _ask(
+            ("REPLACE INTO files VALUES (?, ?)", key, fingerprint),
+            ("DELETE FROM files WHERE rowid <= last_insert_rowid() - ?", _MOST_KEPT),
+        )
+    return fingerprint
+
+
+def fingerprint(status: os.stat_result, compute: Callable[[], str]) -> str:
+    return recall(key := key_of(status)) or remember(key, compute())
 
 
 def _ask(*statements: tuple[Any, ...]) -> Any:

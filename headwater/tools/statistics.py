@@ -68,7 +68,7 @@ def _on_beam(
 ) -> TableSummary:
     import apache_beam as beam
 
-    from headwater.engine.run.beam.jobs import run_pipeline
+    from headwater._util.beam_jobs import run_pipeline
 
     def build(pipeline: Any) -> None:
         _ = (

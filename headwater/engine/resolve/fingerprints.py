@@ -6,18 +6,26 @@ from headwater import storage
 from headwater._util.digests import digest
 from headwater._util.parallel import ordered_map
 from headwater._util.resources import usable_cores
+from headwater.engine.resolve.hashing_job import hashed_by_workers
 from headwater.options.config import IngestConfig
 from headwater.sources.folders import FolderEntry
 from headwater.storage import Entry
+from headwater.storage.files import FetchedEntry
+from headwater.storage.local import LocalStore
 
 # Below this average size, handing a file to a thread costs more than hashing it.
 _HASHED_IN_THREADS = 1 << 20
 
 
 def fingerprints(entries: Sequence[Entry], config: IngestConfig) -> Iterator[str]:
+    has_workers, disk = config.uses_beam and config.output, LocalStore()
+    known = hashed_by_workers(entries, config.beam_args, config.output or "") if has_workers else {}
+
     def fingerprint(entry: Entry) -> str:
+        if type(entry) is FetchedEntry and entry.uri[0] == "/":  # There may be millions.
+            return disk.fingerprint(entry)
         if not isinstance(entry, FolderEntry):
-            return storage.store_for(entry.uri).fingerprint(entry)
+            return known.get(entry) or storage.store_for(entry.uri).fingerprint(entry)
         names = [it.uri.removeprefix(entry.uri) for it in entry.members]
         return f"folder:{digest([names, list(fingerprints(entry.members, config))])}"
 

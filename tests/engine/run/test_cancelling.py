@@ -9,8 +9,8 @@ from apache_beam.runners.runner import PipelineResult, PipelineRunner, PipelineS
 from oracles import write_files
 
 import headwater
+from headwater._util import beam_jobs
 from headwater.cli.interruption import interruptible
-from headwater.engine.run.beam import jobs
 
 
 class Job(PipelineResult):
@@ -42,12 +42,14 @@ def test_a_signal_cancels_the_job(when, number, tmp_path, monkeypatch, caplog, r
 
     class Remote(PipelineRunner):
         def run_pipeline(self, pipeline, options):
+            (lease,) = plan["root"].glob(".lease-*")
+            write_files(plan["root"] / lease.name.removeprefix(".lease-"), {"from-a-worker": "x"})
             if when == "submitting":
                 os.kill(os.getpid(), number)
             return Job(plan)
 
     monkeypatch.setattr("apache_beam.pipeline.create_runner", lambda name: Remote())
-    monkeypatch.setattr(jobs, "_POLL_SECONDS", 0)
+    monkeypatch.setattr(beam_jobs, "_POLL_SECONDS", 0)
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
     write_files(tmp_path / "in", "a\n1\n")

@@ -9,9 +9,11 @@ from oracles import write_files
 
 import headwater
 from headwater import storage
+from headwater.engine.resolve.inputs import resolve
 from headwater.engine.run.beam import chain, encoding, messages
 from headwater.engine.run.beam.scratch import Scratch
 from headwater.engine.run.progress import Progress
+from headwater.options.config import IngestConfig
 
 pytestmark = pytest.mark.tfx
 
@@ -85,8 +87,13 @@ def test_large_buckets_are_dealt_again_and_fetched_in_parts(
 
 
 def test_no_task_hears_of_every_stretch(source, tmp_path, large, monkeypatch):
-    sent, element = [], messages.element
-    monkeypatch.setattr(messages, "element", lambda job, it: sent.append(it) or element(job, it))
+    sent, elements = [], messages.elements
+
+    def noting(job, own):
+        sent.extend(own := list(own))
+        return elements(job, own)
+
+    monkeypatch.setattr(messages, "elements", noting)
     headwater.ingest(source, tmp_path / "out", beam_args=IN_MEMORY, types={"late": "float"}, shards=4)
     heard = Counter((it.step, it.task) for it in sent)
     stretches = sum(step == "encode" for step, _ in heard)
@@ -166,3 +173,18 @@ def test_the_shuffle_makes_at_most_one_request_for_each_megabyte(tmp_path, minio
     requests = [it for it in minio_server.proxy.requests if "/.work/" in it.path]
     assert sum(dataset.rows.values()) == megabytes * 1000
     assert megabytes / 10 < len(requests) <= megabytes
+
+
+def test_workers_hash_a_large_input_and_the_launcher_remembers_it(source, tmp_path, monkeypatch):
+    expected = headwater.ingest(source, tmp_path / "threads").id
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for name in ("SETTLING_SECONDS", "LEAST_BYTES"):
+        monkeypatch.setattr(f"headwater.storage.remembered.{name}", 0)
+    monkeypatch.setattr("headwater.engine.resolve.inputs.kept_in_memory", lambda entries, _: entries)
+    monkeypatch.setattr("headwater.engine.resolve.hashing_job._LEAST_BYTES", 1000)
+    monkeypatch.setattr("headwater.storage.local._hash", lambda *_: pytest.fail("The launcher hashed."))
+    processes = [*IN_MEMORY, "--direct_running_mode=multi_processing"]
+    config = IngestConfig.parse({"input": source, "output": tmp_path / "out", "beam_args": processes})
+    assert resolve(config).id == expected and not storage.listing(str(tmp_path / "out"))
+    monkeypatch.setattr("headwater.engine.resolve.hashing_job._run", lambda *_: pytest.fail("A second job."))
+    assert resolve(config).id == expected

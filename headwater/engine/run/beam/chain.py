@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from headwater import storage
+from headwater._util.beam_jobs import run_pipeline, runner_failed
 from headwater.dataset.manifest import Manifest
 from headwater.engine.encode.evidence import merge_into
 from headwater.engine.encode.schema import Schema
 from headwater.engine.plan import MAX_WEIGHT, Plan, cut_section, make_plan
 from headwater.engine.resolve.job import Job
 from headwater.engine.run.beam import census, encoding, merging, writing
-from headwater.engine.run.beam.jobs import run_pipeline, runner_failed
-from headwater.engine.run.beam.messages import Element, Mail, Message, Step, element
+from headwater.engine.run.beam.messages import Element, Mail, Message, Step, elements
 from headwater.engine.run.beam.progress import Reporter, watching
 from headwater.engine.run.beam.scratch import Scratch
 from headwater.engine.run.beam.work import Whole, Work, task_blocks
@@ -54,7 +54,7 @@ def plan_job(job: Job, folder: str, reporter: Reporter | None = None, whole: Sch
         plan = replace(plan, guess=SegmentSchema(plan.guess.evidence, whole, job.config))
     work = Work(job.config, plan.source, plan.layout, Scratch(folder), reporter, Pass(_better_guess(plan)))
     first = Message(_RESUME.name, 0, Whole(job, plan.sections, work))
-    return Start(element(reporter.jobs_before, first), plan.layout.stretches)
+    return Start(next(elements(reporter.jobs_before, [first])), plan.layout.stretches)
 
 
 def _better_guess(plan: Plan) -> Schema:
@@ -119,16 +119,16 @@ class Convert(beam.PTransform):
         super().__init__()
         self._steps, self._fail = steps_for(config, stretches), partial(_fail, launcher)
 
-    def expand(self, elements: Any) -> Any:
-        elements |= "Start" >> beam.FlatMapTuple(lambda key, packed: [(key, [packed])] * bool(key))
+    def expand(self, messages: Any) -> Any:
+        messages |= "Start" >> beam.FlatMapTuple(lambda key, packed: [(key, [packed])] * bool(key))
         for number, step in enumerate(self._steps):
             label = f"{number:02}-{step.name}"
             gate = next(it.name for it in self._steps[number:] if it.is_gate)
             if number:
-                elements |= f"{label}-gather" >> beam.GroupByKey()
+                messages |= f"{label}-gather" >> beam.GroupByKey()
             run = partial(step.run, gate=gate, fail=self._fail)
-            elements |= label >> beam.FlatMap(lambda it, run=run: run(*it)).with_output_types(Element)
-        return elements | "Manifests" >> beam.FlatMapTuple(_manifests)
+            messages |= label >> beam.FlatMap(lambda it, run=run: run(*it)).with_output_types(Element)
+        return messages | "Manifests" >> beam.FlatMapTuple(_manifests)
 
 
 def run(job: Job, folder: str, progress: Progress) -> Manifest:

@@ -48,9 +48,15 @@ class Failure(NamedTuple):
     error: DataError | UsageError
 
 
-def element(job: int, message: Message) -> Element:
-    data = cloudpickle.dumps((message.order, message.body))
-    return f"{message.step}/{job}/{message.task}", zstandard.compress(data, 1)
+def elements(job: int, messages: Iterable[Message]) -> Iterator[Element]:
+    """A body that goes to many tasks in turn is packed once."""
+    latest: dict[type, tuple[Message, bytes]] = {}
+    for message in messages:
+        before, packed = latest.get(type(message.body), (None, b""))
+        if not before or before.body is not message.body or before.order != message.order:
+            packed = zstandard.compress(cloudpickle.dumps((message.order, message.body)), 1)
+            latest[type(message.body)] = message, packed
+        yield f"{message.step}/{job}/{message.task}", packed
 
 
 @dataclass(frozen=True)
@@ -70,9 +76,9 @@ class Step:
         try:
             if failure := (mail := Mail(packed)).first(Failure):
                 raise failure.error
-            yield from (element(int(job), it) for it in self.handle(mail))
+            yield from elements(int(job), self.handle(mail))
         except (DataError, UsageError) as error:
             if self.is_gate:
                 fail(error)
             else:  # Tasks are numbered in the order of the input, whose first fault is reported.
-                yield element(int(job), Message(gate, 0, Failure(error), (len(task), task)))
+                yield from elements(int(job), [Message(gate, 0, Failure(error), (len(task), task))])
