@@ -53,17 +53,26 @@ def bigquery(folder: Path, uv: str) -> None:
         shutil.copy(extension, extensions)
 
 
-def chromium(folder: Path, uv: str) -> None:
-    """The tests take it from PATH, so the folder only records that this step is done."""
-    if not shutil.which("chromium") and shutil.which("apt-get") and os.geteuid() == 0:
+def _from_debian(program: str, packages: list[str], need: str) -> None:
+    """The tests take such a program from PATH, so its folder only records that the step is done."""
+    if not shutil.which(program) and shutil.which("apt-get") and os.geteuid() == 0:
         run("apt-get", "update", "--quiet")
         install = ["apt-get", "install", "--quiet", "--yes", "--no-install-recommends"]
-        run("env", "DEBIAN_FRONTEND=noninteractive", *install, "chromium", "fonts-liberation")
-    if not shutil.which("chromium"):
+        run("env", "DEBIAN_FRONTEND=noninteractive", *install, *packages)
+    if not shutil.which(program):
         sys.exit(
-            "The tests open the report in Chromium. Install it (on Debian, `sudo apt-get install chromium`), "
-            "put it on PATH as `chromium` and run make again."
+            f"{need} Install it (on Debian, `sudo apt-get install {packages[0]}`), "
+            f"put it on PATH as `{program}` and run make again."
         )
+
+
+def chromium(folder: Path, uv: str) -> None:
+    _from_debian("chromium", ["chromium", "fonts-liberation"], "The tests open the report in Chromium.")
+    folder.mkdir(parents=True)
+
+
+def network(folder: Path, uv: str) -> None:
+    _from_debian("ip", ["iproute2", "util-linux", "mount"], "A test joins network namespaces with iproute2.")
     folder.mkdir(parents=True)
 
 
@@ -72,7 +81,9 @@ def archivers(folder: Path, uv: str) -> None:
     from_conda_forge(folder, "7zip=26.01", "zstd=1.5")
 
 
-INSTALLERS = {it.__name__: it for it in (minio, gcs, trino, presto, postgres, bigquery, chromium, archivers)}
+INSTALLERS = {
+    it.__name__: it for it in (minio, gcs, trino, presto, postgres, bigquery, chromium, network, archivers)
+}
 
 
 def main() -> None:

@@ -39,8 +39,8 @@ class S3Bucket:
 
 
 @contextmanager
-def minio_bucket(parent_folder=None):
-    """An empty bucket on a new server. Clients reach it through `bucket.proxy`."""
+def minio_bucket(parent_folder=None, address=HOST):
+    """An empty bucket on a new server. Clients reach it through `bucket.proxy`, at `address`."""
     port = free_port()
     url = f"http://{HOST}:{port}"
     settings = {
@@ -55,7 +55,7 @@ def minio_bucket(parent_folder=None):
         command = [program("minio", "minio"), "server", *options, f"{folder}/data"]
         with (
             running(command, lambda: answers(f"{url}/minio/health/cluster"), settings),
-            proxy_to(port) as proxy,
+            proxy_to(port, address) as proxy,
             client_environment(
                 AWS_ENDPOINT_URL=proxy.url,
                 AWS_ACCESS_KEY_ID=ACCESS_KEY,

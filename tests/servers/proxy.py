@@ -27,6 +27,7 @@ class Request:
     query: dict[str, str]
     headers: http.client.HTTPMessage
     body: bytes = field(repr=False)
+    client: str  # Its address.
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, server_port):
-        super().__init__((HOST, 0), _Handler)
+    def __init__(self, server_port, address):
+        super().__init__((address, 0), _Handler)
         self.upstream_port = server_port
-        self.url = f"http://{HOST}:{self.server_port}"
+        self.url = f"http://{address}:{self.server_port}"
         self.reset()
 
     def reset(self):
@@ -77,7 +78,9 @@ class _Handler(BaseHTTPRequestHandler):
         body = self._body()
         target = urlsplit(self.path)
         query = dict(parse_qsl(target.query, keep_blank_values=True))
-        request = Request(self.command, unquote(target.path), query, self.headers, body)
+        request = Request(
+            self.command, unquote(target.path), query, self.headers, body, self.client_address[0]
+        )
         self.server.requests.append(request)
         fault = self.server.intercept(request)
         if isinstance(fault, int):
@@ -132,8 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def proxy_to(server_port):
-    with Proxy(server_port) as proxy:
+def proxy_to(server_port, address=HOST):
+    with Proxy(server_port, address) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield proxy
