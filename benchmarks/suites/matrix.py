@@ -60,6 +60,7 @@ def _inputs(taxi_postgres: Callable[[int], Data]) -> list[Input]:
         Input("1,000 columns, CSV", shapes.wide_csv, 6000),
         Input("1,000 columns, Parquet", shapes.wide_parquet, 6000),
         Input("Long text, JSON Lines", shapes.documents, 25_000),
+        Input("Long quoted text, CSV", shapes.quoted_documents, 25_000),
         Input("Token lists, Parquet", shapes.token_lists, 200_000),
         Input("Embeddings, Parquet", shapes.embeddings, 40_000),
         Input("Mostly missing, CSV", shapes.mostly_missing, 150_000),
