@@ -4,11 +4,12 @@ from benchmarks.datasets import FLIGHTS_ROWS, flights, taxi
 from benchmarks.harness import Comparison, Entry
 
 ENTRIES = [
-    Entry("Headwater function", "function", {"statistics": False}),
-    Entry("Headwater command", "command", {"flags": ["--no-statistics"]}),
-    Entry("Headwater component", "component", {"statistics": False}),
+    Entry("Headwater function", "function"),
+    Entry("Headwater command", "command"),
+    Entry("Headwater component", "component"),
+    Entry("Headwater without statistics", "function", {"statistics": False}),
     Entry("Best script", "script", peer=True),
-    Entry("Stock TFX", "stock", peer=True, max_rows=100_000),
+    Entry("Stock TFX", "stock", peer=True, max_rows=FLIGHTS_ROWS),
 ]
 
 COMPARISONS = [

@@ -25,7 +25,7 @@ STAGES = {
     "SHA-256": ("kernels/sha256.py",),
     "Hold and shuffle": ("hold_by_key", "find_held", "kernels/random.py", "shuffle/buckets.py"),
     "Frame, with CRC32C": ("kernels/frames.py",),
-    "gzip": ("isal",),
+    "gzip": ("isal", "deflate.py"),
     "Write": ("_DurableFile", "BufferedWriter", "fadvise", "fsync"),
 }
 _REST = "Python, and the rest"

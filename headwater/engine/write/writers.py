@@ -14,6 +14,7 @@ from headwater.dataset.manifest import Kind, Shard
 from headwater.engine.shuffle.blocks import framed
 from headwater.engine.write.deflate import TableDeflater
 from headwater.engine.write.shards import Member, ShardPlan
+from headwater.kernels.deflate import WINDOW
 from headwater.options.config import IngestConfig
 from headwater.storage.base import Writer
 
@@ -55,7 +56,7 @@ class _TfRecordWriter:
         count = min(-(-bucket.size * len(starts) // (bucket.rows * _MEMBER_BYTES)), len(starts))
         compress: Callable[[Iterable[memoryview]], bytes] = partial(gzip_member, level=level)
         piece_bytes = _GATHER_BYTES
-        if level in _LEVELS_FOR_TABLES and bucket.size > _SAMPLE_BYTES:
+        if level in _LEVELS_FOR_TABLES and _SAMPLE_BYTES < bucket.size < WINDOW * bucket.rows:
             sample = next(framed(data, starts, bucket.keys, _SAMPLE_BYTES))
             if (deflater := TableDeflater(sample)).sample_size < _AS_SMALL * len(compress([sample])):
                 compress, piece_bytes = deflater.member, _TABLE_PIECE_BYTES
