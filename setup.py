@@ -16,6 +16,7 @@ setup(
     ],
     package_data={
         "headwater": ["py.typed"],
+        "headwater.cli": ["rides/*/*.csv"],
         "headwater.pipelines": ["*.yaml"],
         "headwater.tools.reporting": ["templates/*"],
     },

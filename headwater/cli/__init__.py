@@ -16,6 +16,7 @@ from headwater.cli.export import export
 from headwater.cli.ingest import ingest
 from headwater.cli.interruption import interruptible
 from headwater.cli.statistics import statistics
+from headwater.cli.tutorial import tutorial_files
 from headwater.errors import HeadwaterError, reporting_memory
 
 
@@ -33,7 +34,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[ingest, *datasets.COMMANDS, statistics, export, *retention.COMMANDS, checkpoint],
+    commands=[
+        ingest,
+        *datasets.COMMANDS,
+        statistics,
+        export,
+        *retention.COMMANDS,
+        checkpoint,
+        tutorial_files,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="headwater")

@@ -73,6 +73,19 @@ def test_wheel_ingests_without_tfx(install, wheel, tmp_path):
     assert_ingests(environment, tmp_path)
 
 
+def test_wheel_gives_the_tutorials_the_files_of_a_clone(install, wheel, repository, tmp_path):
+    command = [install(wheel) / "bin/headwater", "tutorial-files"]
+
+    def files(folder):
+        return {it.relative_to(folder): it.read_bytes() for it in folder.glob("configs/sample/*/*")}
+
+    assert [run(command, tmp_path).returncode for _ in range(2)] == [0, 0]
+    assert files(tmp_path) == files(repository) != {}
+
+    (own := tmp_path / "configs/sample/span-2/rides.csv").write_text("mine")
+    assert "holds something else" in run(command, tmp_path).stderr and own.read_text() == "mine"
+
+
 def test_git_url_installs_what_the_wheel_holds(install, repository, wheel, tmp_path):
     environment = install(f"git+{repository.as_uri()}")
     (packages,) = environment.glob("lib/*/site-packages")
