@@ -3,36 +3,19 @@
 import io
 import struct
 import zlib
+from itertools import repeat
 
+import numpy as np
 import pyarrow as pa
 
+from headwater.kernels import jpeg
 from headwater.kernels.buffers import Strings
 from headwater.sources.media import Description, MediaSource, attempt
 
 _PILLOW_FORMATS = ("GIF", "BMP", "WEBP", "TIFF")
-_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_BARE_MARKERS = frozenset([0, 1, *range(0xD0, 0xDA), 0xFF])  # No length follows these.
-_SCAN_MARKER, _END_OF_JPEG = 0xDA, b"\xff\xd9"
+_JPEG_FAULTS = {jpeg.NO_SIZE: "it states no size", jpeg.CUT_OFF: "it ends too early"}
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_CHUNK, _PNG_SIZE = struct.Struct(">I4s"), struct.Struct(">II")
-
-
-def _jpeg_size(data: bytes) -> tuple[int, int]:
-    """Walks the segments before the pixels. Pillow sees a cut-off JPEG only by decoding it."""
-    at, height, width = 2, 0, 0
-    end = len(data) - 9
-    while at < end and (data[at] == 0xFF or 0 <= (at := data.find(b"\xff", at)) < end):
-        marker = data[at + 1]
-        if marker == _SCAN_MARKER:
-            if not height or not width:
-                raise ValueError("it states no size")
-            if data.rfind(_END_OF_JPEG, at) < 0:
-                break
-            return height, width
-        if marker in _FRAME_MARKERS:
-            height, width = data[at + 5] << 8 | data[at + 6], data[at + 7] << 8 | data[at + 8]
-        at += 1 if marker in _BARE_MARKERS else 2 + (data[at + 2] << 8 | data[at + 3])
-    raise ValueError("it ends too early")
 
 
 def _png_size(data: bytes) -> tuple[int, int]:
@@ -55,9 +38,7 @@ def _png_size(data: bytes) -> tuple[int, int]:
 
 
 def _describe(data: bytes) -> tuple[str, int, int]:
-    """The format, whatever the suffix claims, and the height and width."""
-    if data.startswith(b"\xff\xd8\xff"):
-        return "jpeg", *_jpeg_size(data)
+    """The format, whatever the suffix claims, and the height and width. Not for a JPEG."""
     if data.startswith(_PNG_SIGNATURE):
         return "png", *_png_size(data)
     from PIL import Image, UnidentifiedImageError
@@ -79,4 +60,10 @@ class ImageSource(MediaSource):
     facts = {"format": pa.string(), "height": pa.int64(), "width": pa.int64()}
 
     def describe(self, contents: list[bytes], joined: Strings) -> list[Description]:
-        return [attempt(_describe, it) for it in contents]
+        heights, widths = np.empty((2, len(contents)), np.int64)
+        jpeg.sizes(joined.data, joined.offsets, heights, widths)
+        described: list[Description] = [*zip(repeat("jpeg"), heights.tolist(), widths.tolist())]
+        for at in np.flatnonzero(heights <= 0).tolist():
+            fault = _JPEG_FAULTS.get(heights[at])
+            described[at] = ValueError(fault) if fault else attempt(_describe, contents[at])
+        return described
