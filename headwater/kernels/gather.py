@@ -26,7 +26,7 @@ WITHOUT_KIND, ABSENT = -1, -2
 _SINGLE, _START_BITS = 1 << 31, (1 << 31) - 1
 # A column's totals: its rows without a list, a bound on its bytes, and the lengths of its lists.
 GAPS, BYTES_BOUND, LEAST, MOST = range(4)
-_ROWS_AHEAD, _BYTES_AHEAD, _LINE = 6, 768, 64
+_ROWS_AHEAD, _BYTES_AHEAD, _TAIL_BYTES, _LINE = 6, 768, 192, 64
 _TILE_ROWS = 32
 
 
@@ -34,6 +34,8 @@ _TILE_ROWS = 32
 def _prefetch_record(address: int, size: int) -> None:
     for line in range(0, min(size + _LINE, _BYTES_AHEAD), _LINE):
         prefetch(address, line)
+    for line in range(max(size - _TAIL_BYTES, _BYTES_AHEAD), size + _LINE, _LINE):
+        prefetch(address, line)  # The features after a long one.
 
 
 @inline

@@ -1,7 +1,7 @@
 """All that a reader needs to know of some stored rows, from a dataset's manifest or from bare files."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from headwater.dataset.manifest import Kind, Shard
 from headwater.errors import DataError
 from headwater.loader import order, reader
 from headwater.loader.cache import Cache
+from headwater.loader.decode.pool import Pool
 from headwater.loader.extents import MEND, Extent, File, recorded_extents
 from headwater.loader.position import Share
 from headwater.loader.records import Chunk, RecordFormat
@@ -28,6 +29,7 @@ class Collection:
     kinds: Mapping[str, Kind | None]
     cache: Cache
     name: str = ""  # Tells it from other rows that lie in extents of the same sizes.
+    pool: Pool = field(default_factory=Pool, compare=False)
 
     @property
     def rows(self) -> int:
@@ -51,7 +53,7 @@ class Collection:
 
             format: reader.Format = ParquetFormat(kinds)
         else:
-            format = RecordFormat(kinds, self.cache)
+            format = RecordFormat(kinds, self.cache, self.pool)
         return reader.read(
             format, len(kinds), order.windows(self.extents, ranges, seed, epoch), share, finish
         )
@@ -89,7 +91,7 @@ def _extents(folder: str, cache: Cache, seeks: bool, shard: Shard) -> list[Exten
         extents = scan(file, cache, with_features=False).extents
     else:
         whole = Extent(file, "gzip", 0, shard.size, 0, shard.rows, shard.size)
-        sample = next(RecordFormat({}, cache).blocks(whole), None)
+        sample = next(RecordFormat({}, cache, Pool()).blocks(whole), None)
         extents = [whole._replace(weight=sample.nbytes * shard.rows // len(sample))] if sample else []
     if (found := sum(it.rows for it in extents)) != shard.rows:
         raise DataError(f"{file.uri} has {found:,} records, but the manifest says {shard.rows:,}. {MEND}")

@@ -14,9 +14,10 @@ from headwater.loader.decode.arena import Numbers
 from headwater.loader.decode.columns import Column, ColumnDecoder
 from headwater.loader.decode.examples import Fault
 from headwater.loader.decode.index import Payloads
+from headwater.loader.decode.pool import Pool
 from headwater.loader.decode.tfrecords import payloads_in
 from headwater.loader.extents import Extent
-from headwater.loader.streams import GzipStream, PlainStream
+from headwater.loader.streams import ExtentStream
 
 
 class Chunk(NamedTuple):
@@ -58,12 +59,11 @@ class Records:
 
 
 class RecordFormat:
-    def __init__(self, kinds: Mapping[str, Kind | None], cache: Cache) -> None:
-        self._decoder, self._cache = ColumnDecoder(kinds), cache
+    def __init__(self, kinds: Mapping[str, Kind | None], cache: Cache, pool: Pool) -> None:
+        self._decoder, self._cache, self._pool = ColumnDecoder(kinds, pool), cache, pool
 
     def blocks(self, extent: Extent) -> Iterator[Records]:
-        opener = GzipStream if extent.encoding == "gzip" else PlainStream
-        stream, uri = opener(extent.file.entry, extent.start, extent.stop, self._cache), extent.file.uri
+        stream, uri = ExtentStream(extent, self._cache, self._pool), extent.file.uri
         try:
             for passed, payloads in payloads_in(stream, uri, extent.first_row):
                 owner = _Owner(payloads, uri, passed)

@@ -1,11 +1,18 @@
 """The frames in a byte range of a TFRecord file, which may be gzip members."""
 
-from isal import igzip_lib
+import io
+from typing import Any
+
+from isal import igzip_lib, isal_zlib
 
 from headwater import storage
 from headwater.loader.cache import Cache
+from headwater.loader.decode.pool import Pool
+from headwater.loader.extents import Extent
+from headwater.storage.local import read_into
 
 _REQUEST_BYTES = 5 << 20  # Holds a whole member of a shard.
+_STEP_BYTES, _SPARE_BYTES = 256 << 10, 64 << 10
 
 
 class PlainStream:
@@ -28,7 +35,7 @@ class PlainStream:
 
 
 class GzipStream(PlainStream):
-    """A read ends where a member does. Each member's checksum is checked at its end."""
+    """For finding the members: a read ends where one does. Each one's checksum is checked at its end."""
 
     def __init__(self, file: storage.Entry, start: int, stop: int, cache: Cache) -> None:
         super().__init__(file, start, stop, cache)
@@ -59,3 +66,40 @@ class GzipStream(PlainStream):
 
     def entrance(self, passed: int) -> int | None:
         return self._at - len(self._unused) if passed == self._inflated and not self._inflater else None
+
+
+class _Stored(io.RawIOBase):
+    def __init__(self, extent: Extent, cache: Cache) -> None:
+        self._file, self._at, self._stop, self._cache = extent.file.entry, extent.start, extent.stop, cache
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "memoryview") -> int:  # type: ignore[override]
+        if not (buffer := memoryview(buffer)[: self._stop - self._at]):
+            return 0
+        if self._file.uri.startswith("/"):
+            count = read_into(self._file, self._at, buffer)
+        else:
+            buffer[:] = PlainStream(self._file, self._at, self._stop, self._cache).read(count := len(buffer))
+        self._at += count
+        return count
+
+
+class ExtentStream:
+    """An extent's frames, inflated straight into the pool's buffers."""
+
+    def __init__(self, extent: Extent, cache: Cache, pool: Pool) -> None:
+        self._pool, self._expected = pool, extent.weight
+        self._file: Any = _Stored(extent, cache)
+        if storage.store_for(extent.file.uri).remote:
+            self._file = io.BufferedReader(self._file, _REQUEST_BYTES)
+        if extent.encoding == "gzip":
+            # What igzip.open wraps. The wrapper would inflate into a new buffer, and copy that.
+            self._file = io.BufferedReader(isal_zlib._GzipReader(self._file, _STEP_BYTES))
+
+    def read(self, size: int) -> memoryview:
+        # The weight of a shard whose members are unknown is a guess, which may be too low.
+        buffer = self._pool.take(min(size, abs(self._expected) + _SPARE_BYTES)).data
+        self._expected -= (count := self._file.readinto(buffer))
+        return buffer[:count]

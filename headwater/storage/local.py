@@ -93,6 +93,11 @@ def snapshot(entry: Entry) -> FetchedEntry:
     return fetched
 
 
+def read_into(entry: Entry, start: int, buffer: memoryview) -> int:
+    """As `LocalStore.read`, with no buffer of its own. Like a raw file, it may fill less than all."""
+    return _pinned(entry, lambda descriptor, at, _: os.preadv(descriptor, [buffer], at), start, len(buffer))
+
+
 def _read_range(descriptor: int, start: int, size: int) -> bytes:
     data = os.pread(descriptor, size, start)
     while len(data) < size and (more := os.pread(descriptor, size - len(data), start + len(data))):

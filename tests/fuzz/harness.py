@@ -17,7 +17,7 @@ FINDINGS = Path(__file__).parent / "findings"
 # The parsers of one group take turns.
 GROUPS = {
     "tfrecord": ["tfrecord"],
-    "example": ["example"],
+    "example": ["example", "columns"],
     "patterns": ["patterns"],
     "checkpoint": ["archive", "tensors"],
     "csv": ["csv", "cells"],

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import headwater
 from headwater.loader.decode.columns import ColumnDecoder
 from headwater.loader.decode.examples import Fault
+from headwater.loader.decode.pool import Pool
 
 _FOLDERS = count()
 
@@ -162,7 +163,7 @@ def test_a_mutated_record_is_refused_or_read_as_protobuf_reads_it():
     kinds = {"i": "int64", "f": "float", "b": "bytes", "a longer name than most": "int64"}
     values = dict(zip(kinds, [[300], [1.5], [b"ab"], [1, -1, 2**40]], strict=True))
     sound = example(**{name: (f"{kinds[name]}_list", it) for name, it in values.items()})
-    decoder, chance, accepted = ColumnDecoder(kinds), random.Random(0), 0
+    decoder, chance, accepted = ColumnDecoder(kinds, Pool()), random.Random(0), 0
     for _ in range(5000):
         record = bytearray(sound[: chance.choice([len(sound)] * 5 + [chance.randrange(1, len(sound))])])
         for _ in range(chance.randint(1, 2)):

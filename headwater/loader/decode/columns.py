@@ -13,6 +13,7 @@ from headwater.kernels.buffers import Mask, Strings, from_numpy, list_items, val
 from headwater.kernels.example import BYTES, FLOAT, INT64
 from headwater.loader.decode.arena import Numbers, make_arena
 from headwater.loader.decode.examples import KIND_NAMES, PROBLEMS, Fault
+from headwater.loader.decode.pool import Pool
 
 DTYPES: dict[Kind | None, Any] = {"int64": np.int64, "float": np.float32}
 _NO_TOTALS = np.array([0, 0, np.iinfo(np.int64).max, 0])
@@ -45,7 +46,8 @@ class Column(NamedTuple):
 
 
 class ColumnDecoder:
-    def __init__(self, kinds: Mapping[str, Kind | None]) -> None:
+    def __init__(self, kinds: Mapping[str, Kind | None], pool: Pool) -> None:
+        self._pool = pool
         self._names, codes = list(kinds), {name: code for code, name in KIND_NAMES.items()}
         self._kinds = np.array([codes[it or "bytes"] for it in kinds.values()], np.int64)
         names = Strings.joined([bytes(8), *(it.encode() for it in kinds)])
@@ -56,12 +58,14 @@ class ColumnDecoder:
     def decode(self, addresses: Numbers, sizes: Numbers) -> dict[str, Column] | Fault:
         """The caller keeps the memory at those addresses alive."""
         kinds, shape = self._kinds, (len(self._kinds), len(addresses))
-        cells, row_splits = np.empty(shape, np.int64), np.empty((shape[0], shape[1] + 1), np.int64)
+        cells, row_splits = self._numbers(*shape), self._numbers(shape[0], shape[1] + 1)
         values, totals = np.full(len(kinds), gather.ABSENT, np.int64), np.tile(_NO_TOTALS, (len(kinds), 1))
         fault = gather.find_cells(addresses, sizes, *self._table, kinds, values, cells, row_splits, totals)
         if fault[0]:
             return self._described(*fault)
-        arena, edges, places = make_arena(kinds, row_splits[:, -1], totals[:, gather.BYTES_BOUND])
+        arena, edges, places = make_arena(
+            kinds, row_splits[:, -1], totals[:, gather.BYTES_BOUND], self._pool.take
+        )
         if (fault := gather.unpack_cells(addresses, sizes, kinds, cells, places, arena))[0]:
             return self._described(*fault)
         parts = zip(kinds.tolist(), edges.tolist(), places.tolist(), totals.tolist(), strict=False)
@@ -75,6 +79,9 @@ class ColumnDecoder:
                 most if least == most else None,
             )
         return columns
+
+    def _numbers(self, lines: int, count: int) -> Numbers:
+        return self._pool.take(8 * lines * count).view(np.int64).reshape(lines, count)
 
     def _described(self, fault: int, row: int, column: int) -> Fault:
         name = self._names[column] if column >= 0 else None
