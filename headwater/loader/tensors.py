@@ -9,7 +9,8 @@ import numpy as np
 
 from headwater._util import extras
 from headwater.dataset import Dataset
-from headwater.loader.arrays import flat_values, require_length
+from headwater.kernels.buffers import Strings
+from headwater.loader.arrays import require_length
 from headwater.loader.cache import Cache
 from headwater.loader.collection import Collection
 from headwater.loader.forms import chosen, require_known
@@ -20,41 +21,46 @@ from headwater.loader.specs import feature_spec
 
 Shapes = Mapping[str, Sequence[int] | None]  # Of one row of each stored feature; None where it is ragged.
 
+_BATCHES_AHEAD = 8
 
-def _arrays(shapes: Shapes, chunk: Chunk, size: int) -> tuple[Any, ...]:
-    """The count of batches and then, with one line for each batch, the arrays of each feature."""
-    batches = chunk.rows // size
-    arrays: list[Any] = [batches]
+
+def _arrays(shapes: Shapes, chunk: Chunk, size: int) -> list[Any]:
+    """The count and size of the batches, and then the flat arrays of each feature."""
+    arrays: list[Any] = [np.array([chunk.rows // size, size])]
     for name, shape in shapes.items():
         column = chunk.columns[name]
+        if isinstance(values := column.values, Strings):  # As one string, which TensorFlow cuts.
+            first, last = values.offsets[[0, -1]]
+            text = np.array(values.data[first:last].tobytes(), object)
+            arrays += [text, values.offsets[:-1] - first, np.diff(values.offsets)]
+        else:
+            arrays.append(values)
         if shape is None:
-            edges = column.row_splits[::size]
-            splits = column.row_splits[np.arange(batches)[:, None] * size + np.arange(size + 1)]
-            arrays += [flat_values(column), splits[:, [0, -1]], splits - edges[:-1, None]]
+            arrays.append(column.row_splits)
         else:
             require_length(name, column, int(np.prod(shape)), may_lack=False)
-            arrays.append(flat_values(column).reshape(batches, size, *shape))
-    return tuple(arrays)
+    return arrays
 
 
-def _signature(tf: Any, shapes: Shapes, dtypes: Mapping[str, Any]) -> Iterator[Any]:
-    yield tf.TensorSpec([], tf.int64)
+def _types(tf: Any, shapes: Shapes, dtypes: Mapping[str, Any]) -> Iterator[Any]:
+    yield tf.int64
     for name, shape in shapes.items():
-        if shape is None:
-            yield tf.TensorSpec([None], dtypes[name])
-            yield from (tf.TensorSpec([None, width], tf.int64) for width in (2, None))
-        else:
-            yield tf.TensorSpec([None, None, *shape], dtypes[name])
+        yield dtypes[name]
+        yield from [tf.int64] * (2 * (dtypes[name] == tf.string) + (shape is None))
 
 
-def _batch(tf: Any, spec: Mapping[str, Any], shapes: Shapes, arrays: Sequence[Any], number: Any) -> Any:
+def _stacked(tf: Any, spec: Mapping[str, Any], shapes: Shapes, arrays: Sequence[Any]) -> dict[str, Any]:
+    """A tensor for each feature, whose first axis counts the batches."""
     stream, values, splits = iter(arrays), {}, {}
+    batches, size = tf.unstack(next(stream), 2)
     for name, shape in shapes.items():
+        if (flat := next(stream)).dtype == tf.string:
+            flat = tf.strings.substr(flat, next(stream), next(stream))
         if shape is None:
-            flat, (start, stop) = next(stream), tf.unstack(tf.gather(next(stream), number))
-            values[name], splits[name] = flat[start:stop], tf.gather(next(stream), number)
+            values[name], splits[name] = tf.ensure_shape(flat, [None]), tf.ensure_shape(next(stream), [None])
         else:
-            values[name] = tf.gather(next(stream), number)
+            values[name] = tf.reshape(flat, [batches, size, *shape])
+    edges = tf.range(batches + 1) * size
 
     def tensor(name: str) -> Any:
         if name not in splits:
@@ -63,7 +69,9 @@ def _batch(tf: Any, spec: Mapping[str, Any], shapes: Shapes, arrays: Sequence[An
         inner = tf.RaggedTensor.from_nested_row_lengths(
             values[name], [values[it] for it in levels], validate=False
         )
-        return tf.RaggedTensor.from_row_splits(inner, splits[[*levels, name][0]], validate=False)
+        return tf.RaggedTensor.from_nested_row_splits(
+            inner, [edges, splits[[*levels, name][0]]], validate=False
+        )
 
     return {name: tensor(name) for name in spec}
 
@@ -92,18 +100,27 @@ def tf_dataset(
     ranges, share = Position.start(0, collection.rows, stage).remaining(0)
     seed, epochs = options.seed if options.shuffle else None, count()
 
-    def chunks() -> Iterator[Any]:
-        return collection.read(list(shapes), ranges, share, partial(_arrays, shapes), seed, next(epochs))
+    handed: dict[int, list[Any]] = {}
+
+    # TensorFlow copies what a generator gives, but takes the aligned arrays of a numpy_function as they are.
+    def tickets() -> Iterator[int]:
+        for arrays in collection.read(
+            list(shapes), ranges, share, partial(_arrays, shapes), seed, next(epochs)
+        ):
+            handed[id(arrays)] = arrays
+            yield id(arrays)
+
+    def redeem(ticket: Any) -> Any:
+        arrays = tf.numpy_function(lambda it: handed.pop(int(it)), [ticket], list(_types(tf, shapes, dtypes)))
+        return _with_label(_stacked(tf, spec, shapes, arrays), label)
 
     # AutoGraph has no control flow to convert here, and warns where it cannot find the source.
     plain: Callable[[Any], Any] = tf.autograph.experimental.do_not_convert
-
-    def batches(number: Any, *arrays: Any) -> Any:
-        one = plain(lambda at: _with_label(_batch(tf, spec, shapes, arrays, at), label))
-        return tf.data.Dataset.range(number).map(one)
-
-    signature = tuple(_signature(tf, shapes, dtypes))
-    whole = tf.data.Dataset.from_generator(chunks, output_signature=signature).prefetch(1)
-    return (
-        whole.flat_map(plain(batches)).apply(tf.data.experimental.assert_cardinality(share.steps)).prefetch(2)
-    )
+    chunks = tf.data.Dataset.from_generator(tickets, output_signature=tf.TensorSpec([], tf.int64))
+    stacks = chunks.map(plain(redeem))
+    if any(it is None for it in shapes.values()):
+        batches = stacks.unbatch()
+    else:  # This copies nothing, but with a ragged tensor TensorFlow logs a false error about its type.
+        slices = tf.data.Dataset.from_tensor_slices
+        batches = stacks.flat_map(plain(lambda *it: slices(it[0] if label is None else it)))
+    return batches.apply(tf.data.experimental.assert_cardinality(share.steps)).prefetch(_BATCHES_AHEAD)

@@ -134,3 +134,10 @@ def test_files_that_tensorflow_wrote(tmp_path, small_windows, compression):
     found = [batch for loader in loaders for batch in loader]
     assert sorted(n for it in found for n in it["n"]) == list(range(600))
     assert all(it["pair"].tolist() == [[n, -n] for n in it["n"]] for it in found)
+
+
+def test_dense_features_with_a_label_and_bytes_of_any_value(convert):
+    table = {"blob": [b"\0", b"a\0\0", b"\xff" * 300, b""], "n": [1, 2, 3, 4]}
+    for payload in ("example", "parquet"):
+        pairs = list(convert(pa.table(table), payload=payload).to_tf_dataset("all", 3, label="n"))
+        assert values(features | {"n": label} for features, label in pairs) == table
