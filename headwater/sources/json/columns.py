@@ -32,16 +32,18 @@ class _Builder:
     def __init__(self, tape: Tape, markers: Collection[str]) -> None:
         self.tape, self._markers = tape, {b"", *(it.strip().encode() for it in markers)}
         order = np.argsort(tape.node.astype(np.min_scalar_type(tape.node_count)), kind="stable")
-        self.tokens = np.split(order, np.cumsum(np.bincount(tape.node, minlength=tape.node_count))[:-1])
+        edges = np.cumsum(np.bincount(tape.node, minlength=tape.node_count))[:-1]
+        self.tokens, self._kinds = (
+            np.split(it, edges) for it in (order, tape.kind.astype(np.uint8).take(order))
+        )
 
     def _rows_with(self, tokens: Indices) -> Mask:
         rows = np.zeros(self.tape.rows, np.bool_)
-        rows[self.tape.row[tokens]] = True
+        rows[self.tape.row.take(tokens)] = True
         return rows
 
     def _of_kind(self, node: int, kinds: int) -> Indices:
-        tokens: Indices = self.tokens[node]
-        return tokens[self.tape.kind[tokens] & kinds != 0]
+        return np.compress(self._kinds[node] & kinds != 0, self.tokens[node])
 
     def _rows_with_gaps(self, path: list[int]) -> Mask:
         """The rows with a null at the end of the path, or an empty list among its last steps."""
@@ -61,20 +63,20 @@ class _Builder:
         if not present.any():
             return None
         # Going down the path, `places` holds where each token lies among the `size` slots of its level.
-        places, size = tape.row[self.tokens[path[0]]], tape.rows
+        places, size = tape.row.take(self.tokens[path[0]]), tape.rows
         levels: list[tuple[Indices, Mask]] = []
         for parent, child in pairwise(path):
             above = self.tokens[parent]
             owners = places[np.searchsorted(above, tape.owner[self.tokens[child]])]
             if tape.is_item(child):
                 is_list = np.zeros(size, np.bool_)
-                is_list[places[tape.kind[above] == LIST]] = True
+                is_list[places[self._kinds[parent] == LIST]] = True
                 levels.append((np.bincount(owners, minlength=size), is_list if levels else is_list & present))
                 size = len(owners)
             places = np.arange(size) if tape.is_item(child) else owners
         chosen = np.full(size, -1)
-        chosen[places[tape.kind[self.tokens[node]] & SCALAR != 0]] = scalars
-        kinds = int(np.bitwise_or.reduce(tape.kind[scalars]))
+        chosen[places[self._kinds[node] & SCALAR != 0]] = scalars
+        kinds = int(np.bitwise_or.reduce(self._kinds[node])) & SCALAR
         if kinds & STRING and self._are_markers(self._of_kind(node, STRING)):
             kinds = kinds & ~STRING | NUMBER  # Missing, unless rows elsewhere make the column text.
         field, array = self._values(chosen, kinds)
