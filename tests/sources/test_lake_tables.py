@@ -309,7 +309,7 @@ def in_version_3(table, folder, vectors, withdrawn=()):
     entries = []
     for blob in write_puffin(puffin := folder / "deletes.puffin", vectors):
         file, count = blob["properties"].values()
-        own = {"content": 1, "file_path": str(puffin), "file_format": "PUFFIN", "partition": {}}
+        own = {"content": 1, "file_path": str(puffin), "file_format": "PUFFIN", "partition": {"year": 2024}}
         own |= {"record_count": int(count), "file_size_in_bytes": puffin.stat().st_size}
         own |= dict(zip(dict(added), (file, blob["offset"], blob["length"]), strict=True))
         entries.append(entry | {"status": 2 if file in withdrawn else 1, "data_file": own})
@@ -324,9 +324,11 @@ def in_version_3(table, folder, vectors, withdrawn=()):
 
 
 def test_iceberg_deletion_vectors(catalog, read, tmp_path):
-    table = catalog.create_table("taxi.trips", trips(0, 3).schema)
-    for start, stop in [(0, 20), (20, 30), (30, 33)]:
-        table.append(trips(start, stop))
+    table = catalog.create_table("taxi.trips", pa.schema([("n", pa.int64()), ("year", pa.int64())]))
+    with table.update_spec() as spec:
+        spec.add_identity("year")
+    for numbers in (range(20), range(20, 30), range(30, 33)):
+        table.append(pa.table({"n": numbers, "year": [2024] * len(numbers)}))
     first, second, _ = (
         it.file.file_path for it in sorted(table.scan().plan_files(), key=lambda it: -it.file.record_count)
     )
