@@ -22,7 +22,7 @@ class _Sink:
         self.size, self._writer = 0, writer
 
     def write(self, data: bytes) -> None:
-        self._writer.write(bytes(data))
+        self._writer.write(data)
         self.size += len(data)
 
 

@@ -68,10 +68,7 @@ class PostgresService(DatabaseService):
                 fields = list(pa.Schema._import_from_c(handle.address))
             options = {"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)}
             for table in adbc_tables(connection, _with_casts(sql, fields), options):
-                arrays = [
-                    _plain(it.combine_chunks(), field)
-                    for it, field in zip(table.columns, fields, strict=True)
-                ]
+                arrays = [_plain(it.chunk(0), field) for it, field in zip(table.columns, fields, strict=True)]
                 yield pa.Table.from_arrays(arrays, [it.name for it in fields])
 
 
