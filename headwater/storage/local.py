@@ -74,25 +74,6 @@ def _pinned(entry: Entry, use: Callable[[int, int, int], T], start: int, size: i
     return result
 
 
-def snapshot(entry: Entry) -> FetchedEntry:
-    """A small file as it is now, in three system calls. Whoever keeps the bytes need not pin a revision."""
-    data = None
-    if entry.size:  # A pipe is listed as empty, and opening it would wait.
-        try:
-            descriptor = os.open(entry.uri, os.O_RDONLY)
-            try:
-                data = os.read(descriptor, entry.size + 1)
-            finally:
-                os.close(descriptor)
-        except OSError:
-            pass
-    if data is None or len(data) != entry.size:
-        data = _pinned(entry, _read_range, 0, entry.size)  # Which says what is wrong.
-    fetched = FetchedEntry(entry.uri, entry.size, entry.revision, data)
-    fetched.is_private = entry.is_private
-    return fetched
-
-
 def read_into(entry: Entry, start: int, buffer: memoryview) -> int:
     """As `LocalStore.read`, with no buffer of its own. Like a raw file, it may fill less than all."""
     return _pinned(entry, lambda descriptor, at, _: os.preadv(descriptor, [buffer], at), start, len(buffer))
