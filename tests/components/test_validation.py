@@ -90,3 +90,13 @@ def test_the_commands_and_an_acceptance_that_covers_only_the_data_seen():
     assert "Accepted span 2" in invoke("accept", "--span=2").stdout
     write(2, mean=30)
     assert run() == (None, {"fare"})
+
+
+def test_no_value_of_a_private_input_is_open_to_other_users():
+    for span, colours in enumerate([("red", "secret"), ("secret", "secret-too")], 1):
+        write(span, colours=colours)
+        Path(f"data/s{span}/a.csv").chmod(0o600)
+        run()
+    telling = [it for it in Path().rglob("*") if it.is_file() and b"secret" in it.read_bytes()]
+    assert {"FeatureStats.pb", "SchemaDiff.pb", "schema.pbtxt"} <= {it.name for it in telling}
+    assert not [it for it in telling if all(part.stat().st_mode & 0o005 for part in [it, *it.parents[:-1]])]

@@ -1,15 +1,19 @@
 """Nothing that is made from a user's files is open to more people than they are, or takes another's place."""
 
 import os
+import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import headwater
 from headwater import checkpoint
 from headwater.cli import headwater as command
+from headwater.storage.local import LocalStore
 from headwater.tools.reporting import render
 
 
@@ -147,3 +151,49 @@ def test_a_report_without_samples_holds_no_cell(dataset):
     assert all(it in render(dataset) for it in cells)
     page = render(dataset, samples=False)
     assert not any(it in page for it in cells) and "value 1" in page
+
+
+def people(folder, count=1):
+    (folder / "in").mkdir()
+    for number in range(count):
+        (folder / f"in/{number}.csv").write_text("name\n" + "".join(f"{number}-{it}\n" for it in range(9)))
+    return folder / "in"
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "expected"),
+    [("0.csv", 0o644, 0o755), ("0.csv", 0o600, 0o700), ("0.csv", 0o640, 0o750), (".", 0o700, 0o700)],
+)
+@pytest.mark.parametrize("count", [2, 1000])
+def test_a_dataset_is_as_private_as_its_input(tmp_path, name, bits, expected, count):
+    ((source := people(tmp_path, count)) / name).chmod(bits)
+    assert mode(headwater.ingest(source, tmp_path / "out").uri) == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"incremental": True}, {"beam_args": ["--runner=FnApiRunner"]}])
+def test_rows_are_private_from_the_first_byte(tmp_path, monkeypatch, options):
+    ((source := people(tmp_path)) / "0.csv").chmod(0o600)
+    root, seen, create = tmp_path / "out", {}, LocalStore.create
+
+    def watched(store, uri, *arguments, **keywords):
+        top, *below = Path(uri).relative_to(root).parts
+        if below and top.startswith((".staging", "span")):
+            seen[uri] = mode(root / top)
+        return create(store, uri, *arguments, **keywords)
+
+    monkeypatch.setattr(LocalStore, "create", watched)
+    headwater.ingest(source, root, **options)
+    assert len(seen) > 3 and set(seen.values()) == {0o700}
+
+
+def test_a_table_of_images_and_a_database_count_as_input(tmp_path):
+    Image.new("L", (1, 1)).save((source := people(tmp_path)) / "a.png")
+    (source / "0.csv").write_text("file,diagnosis\na.png,flu\n")
+    with closing(sqlite3.connect(source / "a.db")) as connection, connection:
+        connection.execute("CREATE TABLE t AS SELECT 1 AS n")
+    for name, uri, options in [
+        ("0.csv", source / "0.csv", {"image_column": "file"}),
+        ("a.db", f"sqlite:///{source}/a.db", {"query": "SELECT n FROM t"}),
+    ]:
+        (source / name).chmod(0o600)
+        assert mode(headwater.ingest(uri, tmp_path / "out", split={"all": 1}, **options).uri) == 0o700

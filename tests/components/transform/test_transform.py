@@ -13,6 +13,7 @@ from tfx.proto import transform_pb2
 from tfx.types import standard_artifacts
 
 import headwater
+from headwater.components import StatisticsGen
 from headwater.components.transform.raw_features import RawFeatures
 from headwater.errors import DataError, UsageError
 
@@ -264,3 +265,9 @@ def test_outputs_are_written_as_they_are(transform, rows_of):
             ("nothing", ("float_list", [np.nan])),
         ]
     )
+
+
+def test_the_outputs_are_as_private_as_the_examples(transform, step, make_examples):
+    Path((examples := make_examples(train=20, eval=20)).uri).chmod(0o700)
+    outputs = transform("small", examples=examples) | step(StatisticsGen, examples=examples)
+    assert {Path(it.uri).stat().st_mode & 0o777 for it in outputs.values()} == {0o700}
