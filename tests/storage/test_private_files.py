@@ -170,7 +170,10 @@ def test_a_dataset_is_as_private_as_its_input(tmp_path, name, bits, expected, co
     assert mode(headwater.ingest(source, tmp_path / "out").uri) == expected
 
 
-@pytest.mark.parametrize("options", [{}, {"incremental": True}, {"beam_args": ["--runner=FnApiRunner"]}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"incremental": True}, pytest.param({"beam_args": ["--runner=FnApiRunner"]}, marks=pytest.mark.tfx)],
+)
 def test_rows_are_private_from_the_first_byte(tmp_path, monkeypatch, options):
     ((source := people(tmp_path)) / "0.csv").chmod(0o600)
     root, seen, create = tmp_path / "out", {}, LocalStore.create
