@@ -1,7 +1,9 @@
 """Runs a Beam job, and leaves none running behind."""
 
 import logging
+import shlex
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +11,19 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
 from apache_beam.runners.runner import PipelineState
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from headwater.errors import HeadwaterError
 
 _CANCEL_SECONDS, _POLL_SECONDS = 300, 1
 _DASK_PARTITIONS = 32  # Each shuffle costs its scheduler a task for every pair of them.
+_WORKER = """
+import runpy, sys
+sys.path[:], sys.argv[1:] = sys.argv[1:], []
+runpy.run_module("apache_beam.runners.worker.sdk_worker_main", run_name="__main__", alter_sys=True)
+"""
 _LOG = logging.getLogger(__name__)
 
 
@@ -27,6 +35,22 @@ def options_of(beam_args: Sequence[str]) -> Any:
     elif name in ("dask", "daskrunner"):  # Beam knows it only by its full name.
         options.runner = "apache_beam.runners.dask.dask_runner.DaskRunner"
     return options
+
+
+def _local_processes(options: Any) -> Any:
+    """A runner whose worker processes import what this one does, or None if Beam is to start none.
+
+    Beam's own look in the current folder first. In a clone they would run that copy of Headwater beside an
+    installed one, and compile its kernels too.
+    """
+    direct = options.view_as(DirectOptions)
+    if "fnapi" not in options.runner.lower() or direct.direct_running_mode != "multi_processing":
+        return None
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    direct.direct_running_mode = None  # Or it would put its own command back.
+    command = shlex.join([sys.executable, "-c", _WORKER, *map(str, sys.path)])
+    return FnApiRunner(SubprocessSDKEnvironment.from_command_string(command))
 
 
 def runner_failed(beam_args: Sequence[str], cause: object) -> HeadwaterError:
@@ -44,7 +68,7 @@ def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object], tasks
         beam_args = [*beam_args, f"--dask_npartitions={min(tasks, _DASK_PARTITIONS)}"]
     options = options_of(beam_args)
     options.no_wait_until_finish, is_remote = True, "fnapi" not in options.runner.lower()
-    build(pipeline := beam.Pipeline(options=options))
+    build(pipeline := beam.Pipeline(_local_processes(options), options))
     try:
         with _signals_held() if is_remote else nullcontext(), pipeline:
             pass  # Leaving the block submits it.

@@ -144,7 +144,13 @@ def test_the_command_reports_a_bad_row_and_publishes_nothing(tmp_path):
     ).read_text().replace(str(tmp_path), "")
 
 
-def test_a_reader_from_a_notebook_runs_in_other_processes(convert):
+def test_other_processes_run_a_notebooks_reader_and_no_other_copy_of_headwater(
+    convert, tmp_path, monkeypatch
+):
+    write_files(tmp_path / "clone/headwater", {"__init__.py": "raise SystemExit('The wrong copy')"})
+    monkeypatch.chdir(tmp_path / "clone")
+    monkeypatch.setattr(sys, "path", [it for it in sys.path if it])
+
     class Words(headwater.Reader):
         def read(self, file):
             yield pa.table({"word": file.read().split()})
