@@ -98,23 +98,26 @@ class Boundaries:
     def add(
         self, unit: Unit, readings: Sequence[Reading], bad_rows: BadRows, error: DataError | None
     ) -> None:
-        files = self.files
+        files, checked = self.files, None
         for piece, reading in zip(unit.pieces, readings, strict=False):
-            file = piece.file
+            file, rows = piece.file, reading.rows + len(reading.set_aside)
             if piece.start == 0:
                 self._passed = 0
-            self._check_columns(file, unit.span, reading)
-            measure, rows = "row" if reading.lines is None else "line", reading.rows + len(reading.set_aside)
-            if reading.set_aside or bad_rows:
+            if reading.names or reading.columns is not checked:  # Small files share one set of columns.
+                self._check_columns(file, unit.span, reading)
+                files.names |= reading.names
+                checked = reading.columns
+            if reading.set_aside or bad_rows or error:
+                measure = "row" if reading.lines is None else "line"
                 self._set_aside(reading.set_aside + [it for it in bad_rows if it[0].uri == file.uri], measure)
-            if isinstance(error, RowError) and error.uri == file.uri:
-                raise self._stopped_by(error, measure)
+                if isinstance(error, RowError) and error.uri == file.uri:
+                    raise self._stopped_by(error, measure)
             self._passed += rows if reading.lines is None else reading.lines
-            self.end = reading.end
-            files.names |= reading.names
-            files.rows[file.uri, file.split] += rows
-            files.bare_rows += reading.bare_rows
-            files.notes += reading.notes
+            self.end, key = reading.end, (file.uri, file.split)
+            files.rows[key] = files.rows.get(key, 0) + rows
+            if reading.bare_rows or reading.notes:
+                files.bare_rows += reading.bare_rows
+                files.notes += reading.notes
         if error:
             raise error
 
