@@ -18,6 +18,8 @@ _SHORT_DATA = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _OPEN_ENDED = 0x7FFF0000  # A program that writes to a pipe states a size from here up.
 _LAST_OGG_PAGE = re.compile(rb"OggS\x00[\x04-\x07].{20}(.)", re.DOTALL)
 _OGG_PAGE_BYTES = 1 << 16
+# An MP3's first frame, with a header that states the stream's frames and then its bytes.
+_XING = re.compile(rb"\xff.{12,37}?(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.DOTALL)
 _RIFF_CHUNK = struct.Struct("<4sI")
 _UNCOMPRESSED = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 _MOST_FORMAT_BYTES = 64
@@ -29,6 +31,13 @@ def _has_last_page(data: bytes) -> bool:
         if body + sum(data[page.end() : body]) <= len(data):
             return True
     return False
+
+
+def _has_stated_bytes(mp3: bytes) -> bool:
+    """Seeking the last frame would walk through all the others."""
+    tag_bytes = sum(it << 7 * place for place, it in enumerate(mp3[9:5:-1]))
+    header = _XING.match(mp3, start := 10 + tag_bytes if mp3.startswith(b"ID3") else 0)
+    return bool(header and 0 < int.from_bytes(header[1], "big") == len(mp3) - start)
 
 
 class AudioSource(MediaSource):
@@ -90,7 +99,9 @@ def _describe(data: bytes) -> tuple[str, int, int, int]:
             is_whole = not short or not int(short[2]) < int(short[1]) < _OPEN_ENDED
         elif kind == "ogg":
             is_whole = _has_last_page(data)
-        elif kind == "mp3" and not re.search(rb"Xing|Info", data):
+        elif kind == "mp3" and _has_stated_bytes(data):
+            is_whole = True
+        elif kind == "mp3" and b"Xing" not in data and b"Info" not in data:
             is_whole = True  # It states no length, so `frames` is an estimate from its size.
         else:
             is_whole = not sound.frames or _has_last_frame(sound)

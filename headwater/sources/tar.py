@@ -1,6 +1,7 @@
 """A tar archive's files, in order. `tarfile` takes longer over a header than all later stages take for it."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -9,7 +10,7 @@ from headwater._util.limits import MAX_RECORD_BYTES
 _BLOCK = 512
 _END = bytes(_BLOCK)
 _FILES, _LONG_NAME, _EXTENDED, _WITHOUT_DATA = b"0\x007", ord("L"), ord("x"), b"5g"
-_SPACES = 8 * ord(" ")  # What the checksum's own field counts for.
+_SPACES = b" " * 8  # What the checksum's own field counts for.
 _ATTRIBUTE = re.compile(rb"\d+ (path|size|GNU\.sparse\.\w+)=(.*)\n")
 
 
@@ -21,10 +22,13 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
         if has_ended := header == _END:
             continue
         try:
-            stated, size = (int(it.strip(b" \0") or b"0", 8) for it in (header[148:156], header[124:136]))
+            stated, size = (
+                int(header[148:156].strip(b" \0"), 8),
+                int(header[124:136].strip(b" \0") or b"0", 8),
+            )
         except ValueError:
             stated = size = -1
-        if len(header) < _BLOCK or size < 0 or stated != sum(header) - sum(header[148:156]) + _SPACES:
+        if len(header) < _BLOCK or size < 0 or stated != _checksum(header):
             raise ValueError("it is damaged, or is not a tar archive.")
         kind, name = header[156], header[:100].partition(b"\0")[0]
         if header[345] and header[257:263] == b"ustar\0":
@@ -49,6 +53,12 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
             )
     if not has_ended:
         raise ValueError("it has no end marker, so it is cut short. Copy it again.")
+
+
+def _checksum(header: bytes) -> int:
+    """The sum of its bytes. Adler-32 holds that of up to 256, and takes a tenth of the time of `sum`."""
+    first = zlib.adler32(header[:148] + _SPACES + header[156:256], 0)
+    return (first & 0xFFFF) + (zlib.adler32(header[256:], 0) & 0xFFFF)
 
 
 def _shown(name: bytes) -> str:

@@ -73,3 +73,11 @@ def test_every_kind_of_wav_has_the_facts_that_soundfile_gives(convert, container
             facts.channels,
             facts.frames,
         ]
+
+
+def test_an_mp3_with_tags_is_whole_until_its_sound_is_cut(convert):
+    data, before = recording("mp3"), b"ID3\3\0\0\0\0\x10\0" + bytes(2048)
+    files = {"a.mp3": before + data, "b.mp3": data + b"TAG" + bytes(125), "c.mp3": before + data[:-2058]}
+    dataset = convert(files, rejects=1)
+    assert column(dataset, "path") == [[b"a.mp3"], [b"b.mp3"]]
+    assert column(dataset, "frames") == [[48000]] * 2
