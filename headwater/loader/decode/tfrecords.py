@@ -63,7 +63,7 @@ def payloads_in(
             raise RowError(uri, passed, None, problem) from None
         if not more and not rest:
             return
-        block, at, outcome = rest + more, 0, unframe.FULL
+        block, at, outcome = rest + more if rest else more, 0, unframe.FULL
         while outcome == unframe.FULL:
             payloads, at, outcome = scan_records(block, at)
             if len(payloads.starts):
@@ -71,4 +71,4 @@ def payloads_in(
                 passed += len(payloads.starts)
         if outcome != unframe.INCOMPLETE or not more:
             raise RowError(uri, passed, None, _PROBLEMS[outcome])
-        rest = block[at:]
+        rest = bytes(block[at:])
