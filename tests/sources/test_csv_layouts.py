@@ -254,3 +254,9 @@ def test_a_column_that_is_left_out_is_written_nowhere(convert, leaving, name, te
         )
     else:
         assert dataset.manifest.notes
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_lines_of_spaces_above_a_table_are_no_rows(convert, header):
+    text = "a;b\n" * header + "1;2\n3;4\n"
+    assert rows(convert(" \n  \n" + text, header=header)) == rows(convert(text, header=header))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import islice
+from itertools import dropwhile, islice
 
 from headwater._util.limits import MAX_COLUMNS
 from headwater.errors import DataError
@@ -46,6 +46,9 @@ class Candidate:
     def __init__(self, text: Text, start: int, dialect: Dialect, config: IngestConfig) -> None:
         self.text, self.dialect, self._markers = text, dialect, frozenset(config.null_markers)
         self.records = list(islice(text.records(dialect, start), RECORDS))
+        filled = list(dropwhile(lambda it: not self.line(it).strip(b" \t"), self.records))
+        if filled and filled[0].width > 1:  # Only in a file of one column is a line of spaces a row.
+            self.records = filled
         self.title_records = 0
         self.possible_header: Record | None = None  # Under lines that may be a title, or the header itself.
         if config.header is None and len(self.records) > 1:
