@@ -23,6 +23,7 @@ import headwater
 from benchmarks.worker import _cpu_seconds, _peak_bytes
 
 BATCH_ROWS, SHUFFLE_ROWS, CORES = 256, 10_000, os.cpu_count() or 1
+LEAST_SECONDS = 1  # Of timed epochs, since one may take only hundredths.
 Epoch = Iterable[Any]
 
 
@@ -136,10 +137,11 @@ def _count(epoch: Any) -> int:
 def _timed(name: str, uri: str, folder: str) -> dict[str, Any]:
     make, package = LOADERS[name]
     epoch = make(headwater.open(uri), Path(folder, package))
-    next(iter(epoch))  # Loads and compiles what the first batch needs.
+    count, epochs = _count(epoch), 0  # The first epoch loads, compiles and traces what all need.
     cpu_start, start = _cpu_seconds(), time.perf_counter()
-    count = _count(epoch)
-    times = {"seconds": time.perf_counter() - start, "cpu_seconds": _cpu_seconds() - cpu_start}
+    while (seconds := time.perf_counter() - start) < LEAST_SECONDS:
+        count, epochs = _count(epoch), epochs + 1
+    times = {"seconds": seconds / epochs, "cpu_seconds": (_cpu_seconds() - cpu_start) / epochs}
     return times | {
         "batches": count,
         "peak_bytes": _peak_bytes(),
