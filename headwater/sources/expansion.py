@@ -14,7 +14,7 @@ from headwater.kernels.buffers import validity, view
 Numbers = NDArray[np.int64]
 
 # A little more than the encoder takes at once, so that it need not join two batches.
-BATCH_BYTES, BATCH_CELLS = 5 << 20, 1 << 20
+BATCH_BYTES, BATCH_CELLS = 5 << 20, 1 << 21
 _OFFSET_BYTES = {
     **dict.fromkeys(("StringArray", "BinaryArray", "ListArray", "MapArray"), 4),
     **dict.fromkeys(("LargeStringArray", "LargeBinaryArray", "LargeListArray"), 8),

@@ -23,6 +23,7 @@ _SAFE_BYTES = 32 << 20  # What a batch may come to at worst.
 _UNEVEN_BYTES = 64 << 20  # Harmless even if a single batch has them all.
 _GRAIN_BYTES, _GRAIN_BYTES_PER_COLUMN = 256 << 10, 32 << 10
 _BLIND_ROWS = 1024  # Taken at a time where nothing tells their size.
+_BYTES_PER_COLUMN = 16 << 10
 
 
 class Columns(NamedTuple):
@@ -87,6 +88,8 @@ class RowGroup:
                 repeating[leaf] = chunk
         self._stated = max(self._uneven + columns.row_bytes * self.rows, 1)
         self._most_rows = max(BATCH_CELLS // max(len(self._leaves), 1), 1)
+        # Each batch has a fixed cost for each column, which a wide table needs more bytes to repay.
+        self._batch_bytes = min(max(BATCH_BYTES, _BYTES_PER_COLUMN * len(self._leaves)), 3 * BATCH_BYTES)
         if self.rows and repeating:
             self._look_ahead(repeating, reopen)
 
@@ -114,7 +117,7 @@ class RowGroup:
             raise OSError(f"row group {self._group} should have {self.rows:,} rows, and has {found:,}.")
 
     def _usual_rows(self) -> int:
-        return max(min(BATCH_BYTES * self.rows // self._stated, self._most_rows, self.rows), 1)
+        return max(min(self._batch_bytes * self.rows // self._stated, self._most_rows, self.rows), 1)
 
     def _edges(self) -> Iterator[int]:
         """The rows at which batches should end."""
@@ -124,7 +127,7 @@ class RowGroup:
         sizes = rows * (self._stated / self.rows)
         for curve in self._curves:
             sizes += np.interp(rows, curve.rows, curve.sizes)
-        edges = np.interp(np.arange(BATCH_BYTES, sizes[-1], BATCH_BYTES), sizes, rows)
+        edges = np.interp(np.arange(self._batch_bytes, sizes[-1], self._batch_bytes), sizes, rows)
         return iter(edges.astype(np.int64).tolist())
 
     def _look_ahead(self, chunks: dict[int, Any], reopen: Callable[[list[int]], Any]) -> None:

@@ -20,6 +20,7 @@ from headwater.storage.files import EntryFile
 
 _LEAST_REQUEST_BYTES, _MOST_REQUEST_BYTES = 8 << 20, 64 << 20
 _CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
+_SAMPLE_CELLS = 1 << 19
 
 
 def _byte_range(group: pq.RowGroupMetaData) -> tuple[int, int]:
@@ -137,14 +138,13 @@ class ParquetSource(Source):
         parquet = self.open(file)
         metadata = parquet.metadata
         tables: list[pa.Table] = []
+        most = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // max(metadata.num_columns, 1), 1))
         rows = weight = 0.0  # Of the row groups that the tables stand for.
         for number in sorted({0, metadata.num_row_groups - 1}) if metadata.num_rows else []:
             if metadata.row_group(number).total_byte_size <= _LEAST_REQUEST_BYTES:
                 _fetch_group(parquet.stream, file, metadata, number, number)
             group = parquet.group(number)
-            for table in filter(
-                None, islice(parquet.tables(group, parquet.rows_before(number), SAMPLE_ROWS), 1)
-            ):
+            for table in filter(None, islice(parquet.tables(group, parquet.rows_before(number), most), 1)):
                 tables.append(table)
                 rows += group.rows
                 size = group.size
