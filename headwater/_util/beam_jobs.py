@@ -19,9 +19,15 @@ from headwater.errors import HeadwaterError
 
 _CANCEL_SECONDS, _POLL_SECONDS = 300, 1
 _DASK_PARTITIONS = 32  # Each shuffle costs its scheduler a task for every pair of them.
+# Looking for cycles among all that is imported would slow a worker's start, and its end.
 _WORKER = """
-import runpy, sys
-sys.path[:], sys.argv[1:] = sys.argv[1:], []
+import gc, importlib, runpy, sys
+gc.disable()
+_, module, *sys.path[:] = sys.argv
+del sys.argv[1:]
+importlib.import_module(module)
+gc.freeze()
+gc.enable()
 runpy.run_module("apache_beam.runners.worker.sdk_worker_main", run_name="__main__", alter_sys=True)
 """
 _LOG = logging.getLogger(__name__)
@@ -37,7 +43,7 @@ def options_of(beam_args: Sequence[str]) -> Any:
     return options
 
 
-def _local_processes(options: Any) -> Any:
+def _local_processes(options: Any, module: str) -> Any:
     """A runner whose worker processes import what this one does, or None if Beam is to start none.
 
     Beam's own look in the current folder first. In a clone they would run that copy of Headwater beside an
@@ -49,7 +55,7 @@ def _local_processes(options: Any) -> Any:
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
     direct.direct_running_mode = None  # Or it would put its own command back.
-    command = shlex.join([sys.executable, "-c", _WORKER, *map(str, sys.path)])
+    command = shlex.join([sys.executable, "-c", _WORKER, module, *map(str, sys.path)])
     return FnApiRunner(SubprocessSDKEnvironment.from_command_string(command))
 
 
@@ -58,8 +64,10 @@ def runner_failed(beam_args: Sequence[str], cause: object) -> HeadwaterError:
     return HeadwaterError(f"The Beam job on {options_of(beam_args).runner} failed: {last_line}")
 
 
-def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object], tasks: int = 0) -> None:
-    """Runs what `build` adds to a pipeline, of which `tasks` can run side by side.
+def run_pipeline(
+    beam_args: Sequence[str], build: Callable[[Any], object], tasks: int = 0, module: str = "apache_beam"
+) -> None:
+    """Runs what `build` adds to a pipeline, of which `tasks` can run side by side and all need `module`.
 
     Beam's own `with` only waits, so an interrupt would leave workers writing into a removed folder.
     """
@@ -68,7 +76,7 @@ def run_pipeline(beam_args: Sequence[str], build: Callable[[Any], object], tasks
         beam_args = [*beam_args, f"--dask_npartitions={min(tasks, _DASK_PARTITIONS)}"]
     options = options_of(beam_args)
     options.no_wait_until_finish, is_remote = True, "fnapi" not in options.runner.lower()
-    build(pipeline := beam.Pipeline(_local_processes(options), options))
+    build(pipeline := beam.Pipeline(_local_processes(options, module), options))
     try:
         with _signals_held() if is_remote else nullcontext(), pipeline:
             pass  # Leaving the block submits it.

@@ -39,7 +39,8 @@ GROUP_WEIGHT = 32 << 30  # Blocks grow as units times buckets, so larger inputs 
 _UNKNOWN_EXPANSION = 10.0
 _FILE_WEIGHT = 16 << 10  # Opening a file costs about as much as encoding this.
 _SAMPLED_FILES = 4
-_INPUT_PER_READ, _LEAST_STRETCHES = 4 << 20, 4
+_INPUT_PER_READ = 4 << 20
+_STRETCH_STEP = 4  # So that two or four workers get equal shares.
 _LEAST_FILE_BYTES = 64 << 10  # A smaller file costs as much to fetch.
 _SECTION_BITS = 32
 
@@ -163,7 +164,7 @@ def make_plan(job: Job, workers: int) -> Plan:
 def _count_stretches(config: IngestConfig, size: float) -> int:
     """In a group with `size` bytes of input. About as many writers each read from all of them."""
     size = size if config.context_columns else min(size, GROUP_WEIGHT)
-    return max(round(math.sqrt(size / _INPUT_PER_READ)), _LEAST_STRETCHES)
+    return max(round(math.sqrt(size / _INPUT_PER_READ) / _STRETCH_STEP), 1) * _STRETCH_STEP
 
 
 def _sections(job: Job, passed: NDArray[np.float64], stretch_weight: float) -> Iterator[Section]:

@@ -4,6 +4,7 @@ import pickletools
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from oracles import write_files
 
@@ -188,3 +189,22 @@ def test_workers_hash_a_large_input_and_the_launcher_remembers_it(source, tmp_pa
     assert resolve(config).id == expected and not storage.listing(str(tmp_path / "out"))
     monkeypatch.setattr("headwater.engine.resolve.hashing_job._run", lambda *_: pytest.fail("A second job."))
     assert resolve(config).id == expected
+
+
+def test_python_data_stays_out_of_the_messages(tmp_path, monkeypatch):
+    starts, plan_job = [], chain.plan_job
+    monkeypatch.setattr(chain, "plan_job", lambda *it: starts.append(start := plan_job(*it)) or start)
+    assert_same_on_beam({"x": np.random.default_rng(0).random(300_000)}, tmp_path)
+    assert [len(it.element[1]) < 20_000 for it in starts] == [True]
+
+
+@pytest.mark.parametrize("options", [{}, {"shards": 2, "distinct": True}, {"shuffle": False}], ids=str)
+def test_an_input_without_rows(tmp_path, options):
+    write_files(tmp_path / "in", "a,b\n")
+    assert not any(assert_same_on_beam(tmp_path / "in", tmp_path, allow_empty=True, **options).rows.values())
+
+
+def test_a_worker_that_cannot_see_the_output_says_so(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(Scratch, "open", lambda _: None)
+    with pytest.raises(headwater.HeadwaterError, match="a store that all workers share"):
+        headwater.ingest(source, tmp_path / "out", beam_args=IN_MEMORY)

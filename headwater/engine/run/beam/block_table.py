@@ -29,9 +29,9 @@ Blocks = NDArray[Any]
 Read = Callable[[int, int, int], bytes | memoryview]  # A file's number, and a range of it.
 
 
-def add_buckets(file: ScratchFile, buckets: Iterable[tuple[int, Bucket]]) -> Place:
+def add_buckets(file: ScratchFile, buckets: Iterable[tuple[int, Bucket]], saves_space: bool) -> Place:
     """Each comes with its split. Returns the place of the table."""
-    table, keys, compress = [], None, None
+    table, keys, compress = [], None, None if saves_space else False
     for split, bucket in buckets:
         keys, sizes = keys or bucket.keys, (bucket.size, bucket.compressed_size)
         for data, rows in merged_blocks(bucket):

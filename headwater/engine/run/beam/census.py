@@ -109,11 +109,6 @@ def judge(mail: Mail) -> Iterator[Message]:
         yield Message("encode", it.stretch, Judged(it.entries, place), own.number)
 
 
-def resume(mail: Mail) -> Iterator[Message]:
-    for whole in mail.all(Whole):
-        yield from whole.start_pass()
-
-
 def verdicts_of(config: IngestConfig, judged: Sequence[Judged]) -> Verdicts:
     """Those of one stretch."""
 

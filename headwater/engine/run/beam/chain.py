@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from headwater import storage
 from headwater._util.beam_jobs import run_pipeline, runner_failed
 from headwater.dataset.manifest import Manifest
 from headwater.engine.encode.evidence import merge_into
@@ -18,19 +17,17 @@ from headwater.engine.run.beam import census, encoding, merging, writing
 from headwater.engine.run.beam.messages import Element, Mail, Message, Step, elements
 from headwater.engine.run.beam.progress import Reporter, watching
 from headwater.engine.run.beam.scratch import Scratch
-from headwater.engine.run.beam.work import Whole, Work, task_blocks
+from headwater.engine.run.beam.work import Whole, Work, resume, task_blocks
 from headwater.engine.run.passes import Pass, most_passes
 from headwater.engine.run.progress import Progress
 from headwater.engine.run.units import EncodePass
 from headwater.engine.segments.schema import SegmentSchema
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.options.config import IngestConfig
-from headwater.storage import Entry
-from headwater.storage.files import FetchedEntry
 
 _PLANNERS, _MANY_UNITS, _MOST_PARTITIONS = 8, 32, 1024
 _ERROR, _RESULT = "error", "result"
-_RESUME = Step("resume", census.resume, is_gate=True)
+_RESUME = Step("resume", resume, is_gate=True)
 
 
 class Start(NamedTuple):
@@ -42,17 +39,13 @@ class Start(NamedTuple):
 
 def plan_job(job: Job, folder: str, reporter: Reporter | None = None, whole: Schema | None = None) -> Start:
     """`whole` is the schema of the dataset that the job is a segment of."""
-
-    def for_workers(entry: Entry) -> Entry:
-        if entry.uri.startswith("memory://"):
-            return storage.fetch_now(entry)
-        return Entry(entry.uri, entry.size, entry.revision) if isinstance(entry, FetchedEntry) else entry
-
-    job = replace(job, inputs=tuple(replace(file, entry=for_workers(file.entry)) for file in job.inputs))
+    (scratch := Scratch(folder)).open()
+    inputs = (replace(file, entry=scratch.for_workers(file.entry)) for file in job.inputs)
+    job = replace(job, inputs=tuple(inputs))
     plan, reporter = make_plan(job, _PLANNERS), reporter or Reporter(None)
     if whole:
         plan = replace(plan, guess=SegmentSchema(plan.guess.evidence, whole, job.config))
-    work = Work(job.config, plan.source, plan.layout, Scratch(folder), reporter, Pass(_better_guess(plan)))
+    work = Work(job.config, plan.source, plan.layout, scratch, reporter, Pass(_better_guess(plan)))
     first = Message(_RESUME.name, 0, Whole(job, plan.sections, work))
     return Start(next(elements(reporter.jobs_before, [first])), plan.layout.stretches)
 
@@ -162,7 +155,7 @@ def _convert(config: IngestConfig, starts: list[Start], scratch: Scratch, progre
 
     try:
         with watching(scratch, progress):
-            run_pipeline(config.beam_args, build, tasks=sum(it.stretches for it in starts))
+            run_pipeline(config.beam_args, build, sum(it.stretches for it in starts), __name__)
     except Exception as error:
         raise _reported(scratch) or runner_failed(config.beam_args, error) from error
     if reported := _reported(scratch):

@@ -18,6 +18,7 @@ from headwater.engine.run.beam.work import Work, task_blocks
 from headwater.engine.run.beam.writing import Dealt
 from headwater.engine.run.units import EncodePass
 from headwater.engine.shuffle.buckets import BlockIndex, Bucket
+from headwater.errors import DataError
 
 _BUCKET_BITS = 32
 
@@ -25,6 +26,10 @@ _BUCKET_BITS = 32
 class Task(NamedTuple):
     section: int
     stretch: Stretch
+
+
+class Expected(NamedTuple):
+    reports: int
 
 
 class EndBefore(NamedTuple):
@@ -50,10 +55,11 @@ class Report:
 
 def cut(mail: Mail) -> Iterator[Message]:
     (work,), (section,) = mail.all(Work), mail.all(Section)
-    for stretch in cut_section(work.source, work.layout, section, READERS):
+    for stretch in (stretches := cut_section(work.source, work.layout, section, READERS)):
         yield Message("encode", stretch.numbers.start, work)
         yield Message("encode", stretch.numbers.start, Task(section.number, stretch))
     yield Message("follow", section.number, work)
+    yield Message("follow", section.number, Expected(len(stretches)))
 
 
 def encode(mail: Mail) -> Iterator[Message]:
@@ -86,17 +92,22 @@ def encode_stretch(work: Work, task: Task, judged: list[census.Judged], end: int
                 result = encoding.process(better)
             if not results and result.readings:
                 start = end if better else result.readings[0].first
+            try:
+                summary.add(result.summary)
+            except DataError as error:  # Its cause too may be a wrong guess.
+                result.error = result.error or error
             results.append(replace(result, summary=Summary(), block_sets=[]))
             if result.error:
                 break
-            summary.add(result.summary)
             index.add(unit, result.block_sets)
             if not result.summary.is_encoded:
                 encoding.disproved.set()
             end = _end_of(result)
         is_of_use = summary.is_encoded and not results[-1].error
         with work.scratch.create() as file:
-            table = add_buckets(file, _buckets(work, task.stretch, index) if is_of_use else [])
+            table = add_buckets(
+                file, _buckets(work, task.stretch, index) if is_of_use else [], work.saves_space
+            )
             digests = census.add_digests(file, work, summary.digests if is_of_use else [])
             kept = file.add_value(replace(summary, digests=[]))
     return Report(task, judged, start, results, kept, table, digests)
@@ -121,7 +132,9 @@ def reread(mail: Mail) -> Iterator[Message]:
 
 def follow(mail: Mail) -> Iterator[Message]:
     """Follows a section's files. Only a wrong guess that came right after another is left to mend."""
-    (work,), reports = mail.all(Work), mail.all(Report)
+    (work,), (expected,), reports = mail.all(Work), mail.all(Expected), mail.all(Report)
+    if not reports or len(reports) < expected.reports:
+        return  # A task has failed, or there are no files.
     boundaries = Boundaries(work.source)
     tree = merging.Tree(work.scratch, merging.merge_levels(work.layout.stretches))
     for report in reports:
@@ -134,7 +147,5 @@ def follow(mail: Mail) -> Iterator[Message]:
         yield from census.to_judges(work, numbers.start, report.digests)
         dealt = Dealt(work.passes_done, report.table)
         yield Message("index", units[0].group, dealt, (work.passes_done, numbers.start))
-    if reports:
-        section, stretch = reports[0].task
-        followed = merging.Followed(stretch.units[0].pieces[0].file.uri, boundaries.files)
-        yield Message("decide", 0, followed, section)
+    section, first = reports[0].task
+    yield Message("decide", 0, merging.Followed(first.units[0].pieces[0].file.uri, boundaries.files), section)

@@ -13,10 +13,11 @@ from headwater.engine.merge import stored
 from headwater.engine.shuffle.blocks import Data, pack_block, unpack_block
 from headwater.errors import StorageError
 from headwater.storage import Entry, leases
-from headwater.storage.base import Writer
+from headwater.storage.base import InputChangedError, Writer
+from headwater.storage.files import FetchedEntry
 from headwater.storage.local import LocalStore
 
-_NAME = ".work"
+_NAME, _OPENED = ".work", "opened"
 
 
 class Place(NamedTuple):
@@ -61,7 +62,24 @@ class ScratchFile:
         return self._append(stored.to_bytes(value))
 
     def read(self, start: int, stop: int) -> bytes:
-        return storage.store_for(self.uri).read(Entry(self.uri, self.size, self.revision), start, stop)
+        try:
+            return storage.store_for(self.uri).read(Entry(self.uri, self.size, self.revision), start, stop)
+        except InputChangedError:
+            raise _unseen(self.uri) from None
+
+
+class _SpooledEntry(FetchedEntry):
+    """Python data. Messages carry only the place of its bytes, which each worker reads once."""
+
+    def __init__(self, uri: str, size: int, revision: str, copy: Entry) -> None:
+        super().__init__(uri, size, revision, _fetch_once(copy).data)
+        self._copy = copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SpooledEntry, (self.uri, self.size, self.revision, self._copy)
+
+
+_fetch_once = lru_cache(maxsize=1)(storage.fetch_now)
 
 
 @lru_cache(maxsize=64)
@@ -102,11 +120,30 @@ class Scratch:
             yield (file := ScratchFile(uri, writer))
         file.writer, file.revision = None, entry_at(uri).revision
 
+    def for_workers(self, entry: Entry) -> Entry:
+        """An input that any process can read, and that is small in a message."""
+        if entry.uri.startswith("memory://"):
+            copy = entry_at(self.write(storage.fetch_now(entry).data))
+            return _SpooledEntry(entry.uri, entry.size, entry.revision, copy)
+        return Entry(entry.uri, entry.size, entry.revision) if isinstance(entry, FetchedEntry) else entry
+
+    def open(self) -> None:
+        self.write(b"", name=_OPENED)
+
+    def check_is_shared(self) -> None:
+        """Raises unless this process sees the folder that the launcher opened."""
+        entry_at(storage.join(self.uri, _OPENED))
+
     def remove(self) -> None:
+        _fetch_once.cache_clear()
         storage.store_for(self.uri).remove_folder(self.uri)
 
 
 def entry_at(uri: str) -> Entry:
     if entry := storage.store_for(uri).stat(uri):
         return entry
-    raise StorageError(f"A worker cannot see {uri}. The output must be on a store that all workers share.")
+    raise _unseen(uri)
+
+
+def _unseen(uri: str) -> StorageError:
+    return StorageError(f"A worker cannot see {uri}. The output must be on a store that all workers share.")

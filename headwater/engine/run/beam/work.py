@@ -5,9 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from headwater import storage
 from headwater.engine.plan import Layout, Section
 from headwater.engine.resolve.job import Job
-from headwater.engine.run.beam.messages import Message
+from headwater.engine.run.beam.messages import Mail, Message
 from headwater.engine.run.beam.progress import Reporter
 from headwater.engine.run.beam.scratch import Scratch
 from headwater.engine.run.passes import Pass
@@ -30,6 +31,13 @@ class Work:
     current: Pass  # Whose verdicts, if it has any, are empty: each stretch gets its own.
     passes_done: int = 0
 
+    @property
+    def saves_space(self) -> bool:
+        """Whether to compress blocks. For one group on a disk, that takes longer than writing them."""
+        return (
+            storage.store_for(self.scratch.uri).remote or self.layout.stretches > self.layout.group_stretches
+        )
+
 
 class Whole(NamedTuple):
     """What only the gates need."""
@@ -43,6 +51,13 @@ class Whole(NamedTuple):
             yield Message("cut", section.number, section)
             yield Message("cut", section.number, self.work)
         yield Message("decide", 0, self)
+
+
+def resume(mail: Mail) -> Iterator[Message]:
+    """The first step, and the one after a census."""
+    for whole in mail.all(Whole):
+        whole.work.scratch.check_is_shared()
+        yield from whole.start_pass()
 
 
 def task_blocks() -> "closing[LocalBlockStore]":

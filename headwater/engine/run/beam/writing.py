@@ -119,7 +119,7 @@ def finish(mail: Mail) -> Iterator[Message]:
                         yield split, replace(it, number=next(numbers))
 
     with work.scratch.create() as file:
-        places = [add_buckets(file, final_buckets())]
+        places = [add_buckets(file, final_buckets(), work.saves_space)]
     yield from _offer(work, Run(name, places, True), BlockTable.load(places, True))
 
 
