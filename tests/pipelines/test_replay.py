@@ -48,6 +48,13 @@ def rides(span, mean=10, digits=2):
     return "".join(["id,fare,colour\n", *lines]).encode()
 
 
+def write_module(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/model.py").write_text(MODULE)
+    (tmp_path / "code/model_parts.py").write_text("NAME = 'scaled'")
+    return tmp_path / "code/model.py"
+
+
 def in_store(artifact):
     return artifact["uri"].replace("minio://", "s3://")
 
@@ -126,11 +133,8 @@ def test_three_spans_fare_as_they_do_locally(cluster, tmp_path):
 
 def test_a_packaged_module_trains(cluster, tmp_path):
     target, service, settings = cluster
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code/model.py").write_text(MODULE)
-    (tmp_path / "code/model_parts.py").write_text("NAME = 'scaled'")
     storage.write(f"{settings['ingest']['input']}/span-1/a.csv", rides(1))
-    config = PipelineConfig.parse(settings | {"training": {"module_file": tmp_path / "code/model.py"}})
+    config = PipelineConfig.parse(settings | {"training": {"module_file": write_module(tmp_path)}})
     spec = compile_config(
         config,
         target=target,
@@ -231,3 +235,43 @@ def test_only_the_chief_of_a_vertex_job_writes_the_model(start_pod, tmp_path, mo
     JobExecutor().Do({"examples": [examples]}, {"model": [model], "model_run": [model_run]}, properties)
     (line,) = (tmp_path / "model/Format-Serving/m").read_text().splitlines()
     assert "chief" in line and line.endswith("arrived")
+
+
+def windowed(settings, tmp_path):
+    training = {"module_file": write_module(tmp_path), "window": 2}
+    return PipelineConfig.parse(
+        settings | {"ingest": settings["ingest"] | {"incremental": True}, "training": training}
+    )
+
+
+def assert_transformed_both_spans(window, model):
+    window = headwater.open(window)
+    assert window.manifest.spans == [1, 2] and not any(it.converted for it in window.manifest.segments)
+    assert storage.read_whole(f"{model}/Format-Serving/model") == f"{window.rows['train']} 0.0 1.0\n".encode()
+
+
+@pytest.mark.store_server
+@pytest.mark.parametrize("cluster", ["kubeflow"], indirect=True)
+def test_transform_follows_an_incremental_window_on_kubeflow(cluster, tmp_path):
+    target, service, settings = cluster
+    spec = compile_config(windowed(settings, tmp_path), target=target)
+    for span in (1, 2):
+        storage.write(f"{settings['ingest']['input']}/span-{span}/rides.csv", rides(span))
+    assert not service.run(spec, span=1).failures and not (run := service.run(spec)).failures
+    assert_transformed_both_spans(
+        in_store(run.artifact("SpanWindow", "examples")), in_store(run.artifact("Trainer", "model"))
+    )
+
+
+def test_transform_follows_an_incremental_window_under_beam_dag_runner(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "code")
+    ingest = {"input": f"{tmp_path}/data", "pattern": "span-{SPAN}/*"}
+    config = windowed(
+        {"name": "rides", "root": f"{tmp_path}/root", "runner": "beam", "ingest": ingest}, tmp_path
+    )
+    for span in (1, 2):
+        storage.write(f"{ingest['input']}/span-{span}/rides.csv", rides(span))
+        outputs = {it.name: it.outputs for it in run_pipeline(config).steps}
+    assert_transformed_both_spans(
+        outputs["SpanWindow"]["examples"]["uri"], outputs["Trainer"]["model"]["uri"]
+    )
