@@ -83,12 +83,14 @@ class _Simulation:
     lines: list[list[str]]
     requests: Counter[str]
     sent: dict[str, list[bytes]]  # By key.
+    seconds: float = 0
 
     def measure(self, name: str, tasks: int, messages: int, *call: Any) -> None:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             sent, peak, seconds, requests = process.submit(_measured, self.store, *call).result()
+        self.seconds += tasks * seconds
         self.requests.update(counts := {it: tasks * requests[it] for it in ("read", "write")})
-        figures = tasks, messages, round(peak / 1e6), round(seconds), *counts.values()
+        figures = tasks, messages, round(peak / 1e6), round(seconds, 1), *counts.values()
         self.lines.append([name, *(f"{it:,}" for it in figures)])
         for key, packed in sent:
             self.sent.setdefault(key, []).append(packed)
@@ -180,4 +182,5 @@ def lines(repeat: int, max_rows: int, only: Sequence[str]) -> Iterator[str]:
     total = job.requests.total() + scratch_files
     yield f"With {scratch_files:,} deletions, the scratch folder gets {total:,} requests."
     yield f"That is {total / (files * size / 1e6):.2f} for each megabyte of input."
-    yield f"It holds {held * work.layout.stretches / 1e12:.2g} TB, and the shards {written / 1e12:.2g} TB.\n"
+    yield f"All tasks take {job.seconds / 3600:,.0f} core hours."
+    yield f"The scratch folder holds {held * work.layout.stretches / 1e12:.2g} TB, and the shards {written / 1e12:.2g} TB.\n"
