@@ -183,4 +183,5 @@ def lines(repeat: int, max_rows: int, only: Sequence[str]) -> Iterator[str]:
     yield f"With {scratch_files:,} deletions, the scratch folder gets {total:,} requests."
     yield f"That is {total / (files * size / 1e6):.2f} for each megabyte of input."
     yield f"All tasks take {job.seconds / 3600:,.0f} core hours."
-    yield f"The scratch folder holds {held * work.layout.stretches / 1e12:.2g} TB, and the shards {written / 1e12:.2g} TB.\n"
+    yield f"The scratch folder holds {held * work.layout.stretches / 1e12:.2g} TB."
+    yield f"The shards hold {written / 1e12:.2g} TB.\n"

@@ -257,7 +257,8 @@ def test_transform_follows_an_incremental_window_on_kubeflow(cluster, tmp_path):
     spec = compile_config(windowed(settings, tmp_path), target=target)
     for span in (1, 2):
         storage.write(f"{settings['ingest']['input']}/span-{span}/rides.csv", rides(span))
-    assert not service.run(spec, span=1).failures and not (run := service.run(spec)).failures
+        run = service.run(spec)
+        assert not run.failures
     assert_transformed_both_spans(
         in_store(run.artifact("SpanWindow", "examples")), in_store(run.artifact("Trainer", "model"))
     )

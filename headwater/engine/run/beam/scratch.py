@@ -79,7 +79,7 @@ class _SpooledEntry(FetchedEntry):
         return _SpooledEntry, (self.uri, self.size, self.revision, self._copy)
 
 
-_fetch_once = lru_cache(maxsize=1)(storage.fetch_now)
+_fetch_once = lru_cache(maxsize=4)(storage.fetch_now)
 
 
 @lru_cache(maxsize=64)
