@@ -55,7 +55,10 @@ def main(folder):
 
         def kill_midway(request):
             """The victim has done tasks of the first pass, and is storing the result of a later one."""
-            if request.method == "PUT" and "/.work/" in request.path and "/progress/" not in request.path:
+            is_result = (
+                request.method == "PUT" and "/.work/" in request.path and "/progress/" not in request.path
+            )
+            if is_result and request.client in workers:
                 with lock:
                     writers.append(request.client)
                     if not killed and len(writers) > 10 and writers.count(request.client) > 1:

@@ -4,7 +4,9 @@ import pickletools
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+import fastavro
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import write_files
 
@@ -208,3 +210,26 @@ def test_a_worker_that_cannot_see_the_output_says_so(source, tmp_path, monkeypat
     monkeypatch.setattr(Scratch, "open", lambda _: None)
     with pytest.raises(headwater.HeadwaterError, match="a store that all workers share"):
         headwater.ingest(source, tmp_path / "out", beam_args=IN_MEMORY)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "avro", "parquet", "csv.gz"])
+def test_other_formats_in_files_of_unequal_sizes(tmp_path, large, suffix):
+    """A file that cannot be cut takes the numbers of many stretches."""
+    (folder := tmp_path / "in").mkdir()
+    for number, count in enumerate([5, 3000, 40, 900]):
+        frame = pd.DataFrame(
+            {"n": np.arange(count) + 10_000 * number, "s": [f"s{n % 50}" for n in range(count)]}
+        )
+        path = folder / f"{number}.{suffix}"
+        if suffix == "avro":
+            fields = [{"name": "n", "type": "long"}, {"name": "s", "type": "string"}]
+            with path.open("wb") as file:
+                schema = {"type": "record", "name": "row", "fields": fields}
+                fastavro.writer(file, schema, frame.to_dict("records"), sync_interval=300)
+        elif suffix == "parquet":
+            frame.to_parquet(path, row_group_size=100)
+        elif suffix == "jsonl":
+            frame.to_json(path, orient="records", lines=True)
+        else:
+            frame.to_csv(path, index=False)
+    assert sum(assert_same_on_beam(folder, tmp_path, shards=5, distinct=True).rows.values()) == 3945

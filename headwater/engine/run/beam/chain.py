@@ -132,9 +132,7 @@ def run(job: Job, folder: str, progress: Progress) -> Manifest:
     return Manifest.from_bytes(result, scratch.uri)
 
 
-def run_segments(
-    jobs: Mapping[str, Job], whole: Schema, folder: str, progress: Progress | None = None
-) -> None:
+def run_segments(jobs: Mapping[str, Job], whole: Schema, folder: str, progress: Progress) -> None:
     """Converts each segment into its own folder, all in one Beam job. `folder` is the dataset's."""
     scratch = Scratch(folder)
     starts = [
@@ -142,7 +140,7 @@ def run_segments(
         for number, (own, job) in enumerate(jobs.items())
     ]
     try:
-        _convert(next(iter(jobs.values())).config, starts, scratch, progress or Progress())
+        _convert(next(iter(jobs.values())).config, starts, scratch, progress)
     finally:
         scratch.remove()
 
