@@ -3,10 +3,11 @@
 import io
 from typing import Any
 
-from isal import igzip_lib, isal_zlib
+from isal import igzip_lib
 
 from headwater import storage
 from headwater.loader.cache import Cache
+from headwater.loader.compat import inflating
 from headwater.loader.decode.pool import Pool
 from headwater.loader.extents import Extent
 from headwater.storage.local import read_into
@@ -95,8 +96,7 @@ class ExtentStream:
         if storage.store_for(extent.file.uri).remote:
             self._file = io.BufferedReader(self._file, _REQUEST_BYTES)
         if extent.encoding == "gzip":
-            # What igzip.open wraps. The wrapper would inflate into a new buffer, and copy that.
-            self._file = io.BufferedReader(isal_zlib._GzipReader(self._file, _STEP_BYTES))
+            self._file = inflating(self._file, _STEP_BYTES)
 
     def read(self, size: int) -> memoryview:
         # The weight of a shard whose members are unknown is a guess, which may be too low.

@@ -62,6 +62,8 @@ def _plain_wav(data: bytes) -> tuple[str, int, int, int] | None:
         if at == 12 and size <= _MOST_FORMAT_BYTES:
             layout = _layout_of(data[at : start + size])
         elif name == b"data" and layout and size and start + size <= len(data):
+            if b"data" in data[start + size :]:  # libsndfile would go by a second such chunk.
+                break
             return "wav", layout[0], layout[1], size // layout[2]
         elif name not in (b"LIST", b"fact", b"PEAK", b"JUNK"):
             break

@@ -43,7 +43,7 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
         if kind == _EXTENDED:
             extended |= dict(_ATTRIBUTE.findall(data))
         elif kind == _LONG_NAME:
-            extended[b"path"] = data.rstrip(b"\0")
+            extended[b"path"] = data.partition(b"\0")[0]
         elif kind in _FILES and not extended:
             yield name, data
         elif kind not in _WITHOUT_DATA:

@@ -21,7 +21,9 @@ GROUPS = {
     "patterns": ["patterns"],
     "checkpoint": ["archive", "tensors"],
     "csv": ["csv", "cells"],
-    "formats": ["json", "avro", "images"],
+    "formats": ["json", "avro"],
+    "images": ["images"],
+    "media": ["audio", "tar"],
 }
 
 

@@ -47,7 +47,8 @@ class Candidate:
         self.text, self.dialect, self._markers = text, dialect, frozenset(config.null_markers)
         self.records = list(islice(text.records(dialect, start), RECORDS))
         filled = list(dropwhile(lambda it: not self.line(it).strip(b" \t"), self.records))
-        if filled and filled[0].width > 1:  # Only in a file of one column is a line of spaces a row.
+        # Only in a file of one column is a line of spaces a row, and more text may be needed to tell.
+        if filled[0].width > 1 if filled else not text.at_end and len(self.records) < RECORDS:
             self.records = filled
         self.title_records = 0
         self.possible_header: Record | None = None  # Under lines that may be a title, or the header itself.
