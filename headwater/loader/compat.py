@@ -8,4 +8,5 @@ from isal import isal_zlib
 
 def inflating(file: Any, step_bytes: int) -> io.BufferedReader:
     """What igzip.open wraps. Its `readinto` fills the buffer directly, where the wrapper's would copy."""
-    return io.BufferedReader(isal_zlib._GzipReader(file, step_bytes))
+    reader: Any = isal_zlib._GzipReader(file, step_bytes)
+    return io.BufferedReader(reader)

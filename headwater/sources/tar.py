@@ -11,7 +11,8 @@ _BLOCK = 512
 _END = bytes(_BLOCK)
 _FILES, _LONG_NAME, _EXTENDED, _WITHOUT_DATA = b"0\x007", ord("L"), ord("x"), b"5g"
 _SPACES = b" " * 8  # What the checksum's own field counts for.
-_ATTRIBUTE = re.compile(rb"\d+ (path|size|GNU\.sparse\.\w+)=(.*)\n")
+_ATTRIBUTE = re.compile(rb"(\d{1,9}) ([^=]+)=")
+_DAMAGED = "it is damaged, or is not a tar archive."
 
 
 def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
@@ -29,7 +30,7 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
         except ValueError:
             stated = size = -1
         if len(header) < _BLOCK or size < 0 or stated != _checksum(header):
-            raise ValueError("it is damaged, or is not a tar archive.")
+            raise ValueError(_DAMAGED)
         kind, name = header[156], header[:100].partition(b"\0")[0]
         if header[345] and header[257:263] == b"ustar\0":
             name = header[345:500].partition(b"\0")[0] + b"/" + name
@@ -41,7 +42,7 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
         if len(data) + len(stream.read(-size % _BLOCK)) < size + -size % _BLOCK:
             break
         if kind == _EXTENDED:
-            extended |= dict(_ATTRIBUTE.findall(data))
+            extended |= dict(_attributes(data))
         elif kind == _LONG_NAME:
             extended[b"path"] = data.partition(b"\0")[0]
         elif kind in _FILES and not extended:
@@ -53,6 +54,17 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
             )
     if not has_ended:
         raise ValueError("it has no end marker, so it is cut short. Copy it again.")
+
+
+def _attributes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Those of an extended header that matter here. Each states its length, as a value may hold anything."""
+    at = 0
+    while at < len(data) and data[at]:
+        found = _ATTRIBUTE.match(data, at)
+        if not found or (at := at + int(found[1])) <= found.end() or data[at - 1 : at] != b"\n":
+            raise ValueError(_DAMAGED)
+        if found[2] in (b"path", b"size") or found[2].startswith(b"GNU.sparse."):
+            yield found[2], data[found.end() : at - 1]
 
 
 def _checksum(header: bytes) -> int:
