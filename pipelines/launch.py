@@ -1,8 +1,10 @@
 """Runs a pipeline on this machine."""
 
+import os
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 
 from tfx.dsl.compiler import compiler, constants
@@ -79,6 +81,20 @@ def _new_run_id() -> str:
     return f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}"
 
 
+@contextmanager
+def _importing_neighbours(pipeline: Pipeline) -> Iterator[None]:
+    """A module file can import the files beside it, as it can from the wheel that a cluster's step gets."""
+    modules = (step.exec_properties.get("module_file") for step in pipeline.components)
+    folders = {os.path.dirname(it) for it in modules if isinstance(it, str) and os.path.isabs(it)} - {
+        *sys.path
+    }
+    sys.path += sorted(folders)
+    try:
+        yield
+    finally:
+        sys.path[:] = [it for it in sys.path if it not in folders]
+
+
 def launch(pipeline: Pipeline, runner: str = "beam", run_id: str | None = None) -> str:
     """Runs any TFX pipeline under the "beam" or the "local" runner, and returns the run's id."""
     # The runners keep the id they choose to themselves, and the latest run may be another process's.
@@ -88,7 +104,7 @@ def launch(pipeline: Pipeline, runner: str = "beam", run_id: str | None = None) 
         compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
     )
     try:
-        with in_process_beam():
+        with in_process_beam(), _importing_neighbours(pipeline):
             _RUNNERS[runner]().run_with_ir(compiled)
     except HeadwaterError as error:
         # Beam appends the name of its own transform, which means nothing to the user.

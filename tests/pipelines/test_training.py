@@ -98,6 +98,21 @@ def test_an_edit_to_what_the_module_imports_trains_again(tmp_path, write_csv, mo
     assert [it.read_text() for it in sorted(tmp_path.glob("root/Trainer/model/*/*"))] == ["first", "edited"]
 
 
+def test_a_module_imports_the_file_beside_it_and_not_an_earlier_runs(tmp_path, write_csv):
+    data = write_csv("a.csv", range(50)).parent
+    for name in ["one", "other"]:
+        (folder := tmp_path / name).mkdir()
+        (folder / "helping.py").write_text(f"NAME = {name!r}\n")
+        (folder / "model.py").write_text(
+            "import helping\n"
+            "def run_fn(given):\n"
+            "    with open(given.serving_model_dir, 'w') as file:\n"
+            "        file.write(helping.NAME)\n"
+        )
+        train(data, folder / "root", module_file=folder / "model.py", transform=False)
+        assert [it.read_text() for it in folder.glob("root/Trainer/model/*/*")] == [name]
+
+
 @pytest.mark.parametrize("named_in", ["code", "settings"])
 def test_an_edit_to_a_named_file_trains_again(named_in, tmp_path):
     (module := tmp_path / "model.py").write_text("open(HERE / 'words.txt')" * (named_in == "code"))
