@@ -124,6 +124,8 @@ def _publish(root: str, job: Request) -> Dataset:
 
 
 def preview_each(config: IngestConfig) -> Iterator[dict[str, Any]]:
+    if not config.service:  # Or a large input would be hashed by a job on the runner.
+        config = config.model_copy(update={"beam_args": []})
     for resolved in resolve_backfill(config):
         job, found = look_up(resolved, resolved.config.output) if resolved.config.output else (resolved, None)
         queries = job.queries if isinstance(job, QueryRequest) else ()

@@ -193,6 +193,13 @@ def test_workers_hash_a_large_input_and_the_launcher_remembers_it(source, tmp_pa
     assert resolve(config).id == expected
 
 
+def test_a_dry_run_starts_no_job(tmp_path, monkeypatch):
+    (source := tmp_path / "a.csv").write_text("a\n" + "1\n" * 1_000_000)
+    monkeypatch.setattr("headwater.engine.resolve.fingerprints.hashed_by_workers", pytest.fail)
+    (found,) = headwater.dry_run(source, tmp_path / "out", beam_args=IN_MEMORY)
+    assert found["bytes"] == source.stat().st_size
+
+
 def test_python_data_stays_out_of_the_messages(tmp_path, monkeypatch):
     starts, plan_job = [], chain.plan_job
     monkeypatch.setattr(chain, "plan_job", lambda *it: starts.append(start := plan_job(*it)) or start)
