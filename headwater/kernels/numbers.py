@@ -226,8 +226,8 @@ def _cell(text: Bytes, start: int, stop: int, marks: int, thousands: int) -> tup
     is_stripped, adorned, sign = False, 0, 1
     while True:  # A second round reads an amount without its signs.
         seen, integer, value = _grouped_number(text, start, stop, marks, thousands)
-        has_two_minuses = sign < 0 and load8(text, start) == _MINUS
-        if seen != TEXT and not (is_stripped and (seen & UNFINISHED or has_two_minuses)):
+        has_two_signs = sign < 0 and load8(text, start) in (_MINUS, _PLUS)
+        if seen != TEXT and not (is_stripped and (seen & UNFINISHED or has_two_signs)):
             return seen | adorned, sign * integer, sign * value
         size = stop - start
         if is_stripped:
