@@ -42,11 +42,14 @@ def write(path: str, features: list[Packed], batches: Iterable[Batch]) -> None:
     plain = [it.name for it in features if it.width == 1 and not it.is_bytes]
     texts = [it.name for it in features if it.width == 1 and it.text]
     with pq.ParquetWriter(path, schema, write_statistics=plain, use_dictionary=plain + texts) as writer:
+        table = None
         for batch in batches:
             columns = [*map(_column, features, batch), *(from_numpy(batch[at].missing) for at in coded)]
             table = pa.Table.from_arrays(columns, schema=schema)
             groups = -(-table.nbytes // _GROUP_BYTES) or 1
             writer.write_table(table, row_group_size=-(-len(table) // groups))
+        if table is None:  # pyarrow 18 fails to read a file without a row group.
+            writer.write_table(schema.empty_table())
 
 
 def _cells(feature: Packed, table: pa.Table) -> Cells:
