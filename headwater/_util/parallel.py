@@ -1,7 +1,7 @@
-"""An ordered, bounded map over threads."""
+"""An ordered, bounded map over threads, and reading ahead."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -25,3 +25,12 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) ->
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """A thread fetches each item while the one before is used. None of them may be None."""
+    with ThreadPoolExecutor(1, thread_name_prefix="headwater") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

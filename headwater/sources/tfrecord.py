@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from isal import isal_zlib
 
+from headwater._util.parallel import read_ahead
 from headwater.errors import RowError
 from headwater.kernels.frames import HEADER, OVERHEAD
 from headwater.loader.decode.examples import Examples, binary_array
@@ -17,6 +18,7 @@ from headwater.sources.base import RECORD, Batch, InputFile, Piece, Reading, Sam
 from headwater.storage import open_entry
 
 _BATCH_CELLS, _PROBE_BYTES = 1 << 21, 128 << 10
+_SHARED_BYTES = 4 << 20
 _READ_BYTES = 10 << 20  # Each block has a fixed cost for each feature.
 
 
@@ -38,7 +40,10 @@ def _untouched(payloads: Payloads) -> pa.Array:
 class TfRecordSource(Source):
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:
         kinds: dict[str, int] = {}
-        for passed, payloads in read_payloads(piece.file.entry, _READ_BYTES):
+        blocks = read_payloads(piece.file.entry, _READ_BYTES)
+        # Inflating takes as long as decoding, and workers cannot share a file.
+        is_shared = piece.file.size > _SHARED_BYTES and self.config.workers != 1
+        for passed, payloads in read_ahead(blocks) if is_shared else blocks:
             yield from self._batches(piece.file.uri, passed, payloads, kinds, reading)
 
     def sample(self, file: InputFile) -> Sample:
