@@ -75,6 +75,7 @@ def test_flags_yaml_and_python_make_the_same_config(case, tmp_path, monkeypatch)
     Path("options.yaml").write_text(yaml.safe_dump(case | {"output": "out"}))
     ingest.main([location, "out", *as_flags(options)], standalone_mode=False)
     ingest.main(["--config", "options.yaml"], standalone_mode=False)
+    monkeypatch.setattr("headwater.api.ingest.preview_each", resolve)
     headwater.dry_run(location, "out", **options)
     flags, file, keywords = (it.args[0] for it in resolve.call_args_list)
     assert flags == file == keywords
