@@ -24,6 +24,7 @@ from headwater.components import (
     SpanGate,
     SpanHistory,
     SpanValidator,
+    SqlExampleGen,
     filesystem,
 )
 from headwater.components.base_example_gen import ExampleGen
@@ -150,6 +151,8 @@ def _example_gen(ingest: IngestConfig, history: SpanHistory) -> ExampleGen:
     location = options.pop("input")
     if ingest.service == "bigquery":
         return BigQueryExampleGen(project=location.partition("://")[2], **options)
-    if ingest.service:
+    if ingest.service in ("presto", "trino"):
         return PrestoExampleGen(location, **options)
+    if ingest.service:
+        return SqlExampleGen(location, **options)
     return _EXAMPLE_GENS.get(ingest.format, FileBasedExampleGen)(location, **options)

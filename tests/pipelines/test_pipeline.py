@@ -2,6 +2,7 @@ import json
 import os
 import runpy
 import shutil
+import sqlite3
 import subprocess
 import sys
 from importlib import import_module
@@ -254,6 +255,18 @@ def test_config_mistakes(change, message):
 def test_the_query_example_builds():
     built = build_pipeline(PipelineConfig.parse(read_yaml("configs/query.yaml")))
     assert built.components[0].id == "PrestoExampleGen"
+
+
+def test_a_database_can_be_the_input():
+    with sqlite3.connect("shop.db") as shop:
+        shop.execute("CREATE TABLE orders AS SELECT 9.5 AS total UNION SELECT 20.0")
+    ingest = {"input": "sqlite:///shop.db", "query": "SELECT * FROM orders", "split": {"train": 1}}
+    report = run_pipeline(PipelineConfig.parse({"name": "shop", "root": "shop", "ingest": ingest}))
+    assert (report.steps[0].name, report.dataset.rows, report.stopped) == (
+        "SqlExampleGen",
+        {"train": 2},
+        False,
+    )
 
 
 def test_loading_the_command_imports_nothing_heavy():
