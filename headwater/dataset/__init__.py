@@ -48,10 +48,14 @@ class Dataset:
 
     @property
     def date(self) -> datetime.date | None:
-        """The span as a day, if the pattern or the query takes it for one."""
+        """The span as a day, if the pattern, the query or the table's `span_column` takes it for one."""
         config = self.manifest.config
         texts = [config.get("pattern", ""), config.get("query", ""), *config.get("input_split", {}).values()]
-        return to_date(self.span) if any("{YYYY}" in it or "@span_" in it for it in texts) else None
+        is_day = any("{YYYY}" in it or "@span_" in it for it in texts)
+        if column := config.get("span_column"):
+            name = config.get("rename", {}).get(column, column)
+            is_day = self.manifest.time_types().get(name) in ("date", "timestamp")
+        return to_date(self.span) if is_day else None
 
     @property
     def version(self) -> int | None:
@@ -186,7 +190,7 @@ class Dataset:
         """A spec for `tf.io.parse_example`, as `headwater.feature_spec` gives it.
 
         Returns:
-            An entry for each feature: dense where all rows have the same length, and otherwise ragged.
+            An entry for each feature. It is dense where all rows have the same length, and otherwise ragged.
         """
         import headwater
 

@@ -164,6 +164,7 @@ def test_a_partition_is_the_span(tmp_path):
     assert [(it.manifest.span, column(it, "n")) for it in first] == [
         (SPAN + n, [[n], [n + 3]]) for n in range(3)
     ]
+    assert [str(it.date) for it in first] == ["2024-01-01", "2024-01-02", "2024-01-03"]
     write_deltalake(uri, trips(8, 9), mode="append")
     again = list(headwater.backfill(uri, tmp_path / "out", **options))
     assert [a.id == b.id for a, b in zip(first, again, strict=True)] == [True, True, False]
