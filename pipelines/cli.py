@@ -92,7 +92,13 @@ _TARGET = click.option(
     "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A .yaml or .json file."
 )
 @_TARGET
-@click.option("--spec-version", type=click.Choice(["2.0", "2.1"]), default="2.1", show_default=True)
+@click.option(
+    "--spec-version",
+    type=click.Choice(["2.0", "2.1"]),
+    default="2.1",
+    show_default=True,
+    help="Kubeflow needs 2.1.",
+)
 @click.option("--image", help="The steps' image, in place of CONFIG's.")
 @click.option("--project", help="The Google Cloud project for `compute`, in place of CONFIG's.")
 @click.option("--region", help="The region for `compute`, in place of CONFIG's.")
@@ -136,7 +142,7 @@ def submit(
     experiment_id: str | None,
     **parameters: str | None,
 ) -> None:
-    """Start a run of the compiled pipeline SPEC, and print the run's name."""
+    """Start a run of the compiled pipeline SPEC, and print the run's name or id."""
     from headwater.pipelines import spec_files, submission
 
     spec = spec_files.read(Path(spec_file))

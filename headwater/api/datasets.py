@@ -26,6 +26,7 @@ def open(
     Raises:
         DataError: There is no dataset there, or its manifest is damaged.
         UsageError: Several datasets in the root fit.
+        HeadwaterError: You may not read the dataset, or one in the root that may be the right one.
     """
     if isinstance(uri, Dataset):
         return confirmed(uri, span, tag)
@@ -36,21 +37,27 @@ def open(
 def datasets(root: Location) -> list[Dataset]:
     """Lists the datasets in a root, oldest span first, each with its `state`.
 
+    Folders on disk that you may not read are passed over, with a warning in the log.
+
     Args:
         root: An output root or a pipeline root.
 
     Raises:
         HeadwaterError: The root or a manifest in it cannot be read.
     """
-    return Catalog(storage.normalize(root)).with_states()
+    catalog = Catalog(storage.normalize(root))
+    catalog.warn_of_closed()
+    return catalog.with_states()
 
 
 def verify(dataset: Dataset | Location, sources: bool = False) -> list[str]:
     """Reads every file of a dataset, an export or an archive, and compares it with its checksum.
 
     Args:
-        dataset: A `Dataset`, its folder, a root, an export or an archive.
-        sources: Also reports the inputs that have changed, and files that have arrived since.
+        dataset: A `Dataset`, its folder, an export or an archive. Or a root, all of whose datasets and
+            archives are then checked.
+        sources: Also reports the inputs that have changed, and files that have arrived since. In a root,
+            only for current datasets.
 
     Returns:
         A sentence for each fault, so an empty list if all is sound.
@@ -58,7 +65,7 @@ def verify(dataset: Dataset | Location, sources: bool = False) -> list[str]:
     Raises:
         DataError: There is no dataset there, or its manifest is damaged.
     """
-    from headwater.tools.inspection.verify import find_faults
+    from headwater.tools.inspection.verify import find_faults, find_faults_in_root
 
     if not isinstance(dataset, Dataset) and not Dataset.find(uri := storage.normalize(dataset)):
         from headwater import checkpoint
@@ -67,6 +74,8 @@ def verify(dataset: Dataset | Location, sources: bool = False) -> list[str]:
         faults = checkpoint.find_faults(uri) if checkpoint.Archive.find(uri) else layouts.find_faults(uri)
         if faults is not None:
             return faults
+        if (catalog := Catalog(uri)).datasets or catalog.archives:
+            return find_faults_in_root(catalog, sources)
     return find_faults(open(dataset), sources)
 
 
@@ -110,7 +119,8 @@ def lineage(target: Dataset | Location, root: Location | None = None, metadata: 
     name = target.uri if isinstance(target, Dataset) else os.fspath(target)
     place = links.resolved(storage.normalize(name))
     where = storage.normalize(root) if root else None
-    if where in (None, place) and not Dataset.find(place) and Catalog(place).datasets:
+    catalog = Catalog(place) if where in (None, place) and not Dataset.find(place) else None
+    if catalog and (catalog.datasets or catalog.closed_datasets):
         name = place = open(place).uri
     return trace(name, where or root_of(place), metadata)
 

@@ -157,7 +157,7 @@ def feature_spec(dataset: Dataset | Location) -> dict[str, Any]:
         dataset: A dataset, its folder or its root.
 
     Returns:
-        An entry for each feature: dense where all rows have the same length, and otherwise ragged.
+        An entry for each feature. It is dense where all rows have the same length, and otherwise ragged.
 
     Raises:
         UsageError: The records are not Examples, or TensorFlow is not installed.

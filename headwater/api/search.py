@@ -20,8 +20,8 @@ def leaks(dataset: Dataset | Location, by: str | Sequence[str] = ()) -> dict[str
         `keys`, the different rows or keys that are in several splits, and `rows`, all rows that have one.
 
     Raises:
-        UsageError: If a column does not exist, or the records are not Examples.
-        DataError: If a shard is missing or damaged.
+        UsageError: A column does not exist, or the records are not Examples.
+        DataError: A shard is missing or damaged.
     """
     from headwater.tools.inspection.leaks import count_leaks
 
@@ -40,7 +40,7 @@ def find(root: Location, where: str) -> dict[str, list[dict[str, Any]]]:
         `unsearched` has the datasets that may hold such rows too, each with the `reason`.
 
     Raises:
-        UsageError: If the root holds no datasets, or the condition suits none of them.
+        UsageError: The root holds no datasets, or the condition suits none of them.
     """
     from headwater.tools.inspection.search import find_rows
 

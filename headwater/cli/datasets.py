@@ -16,6 +16,8 @@ from headwater.cli.picking import picking
 @json_option
 def list_datasets(root: str, as_json: bool) -> None:
     """List the datasets under an output root or a pipeline root, with their states, tags and pins."""
+    from headwater import storage
+    from headwater.tools.inspection.catalog import Catalog
     from headwater.tools.inspection.choice import described
 
     facts = described(headwater.datasets(root))
@@ -26,7 +28,10 @@ def list_datasets(root: str, as_json: bool) -> None:
         + "".join(f"  {word}: {', '.join(it[word])}" for word in ("tags", "models") if it[word])
         for it in facts
     ]
-    answer(as_json, facts, lines or [f"{root} holds no datasets."])
+    if not lines:
+        is_partial = bool(Catalog(storage.normalize(root)).closed)
+        lines = [f"{root} holds no datasets{' that you may read' * is_partial}."]
+    answer(as_json, facts, lines)
 
 
 def _window(facts: dict[str, Any]) -> str:
@@ -103,7 +108,7 @@ def head(dataset: str, split: str | None, rows: int, as_json: bool) -> None:
 @click.option("--by", metavar="COLUMN", multiple=True, help="With --leaks: look for these columns' values.")
 @json_option
 def verify(dataset: str, sources: bool, leaks: bool, by: tuple[str, ...], as_json: bool) -> None:
-    """Check each of a dataset's shards against its manifest; or an export, or a checkpoint archive."""
+    """Check a dataset, an export or an archive for damage. In a root, check every dataset and archive."""
     faults, more = headwater.verify(dataset, sources), {}
     if leaks or by:
         from headwater.api import search
@@ -174,7 +179,9 @@ def lineage(target: str, root: str | None, metadata: str | None, mermaid: bool, 
 @click.argument("dataset")
 @picking("dataset")
 @click.option("--against", metavar="DATASET", help="What to compare with.  [default: the span before]")
-@click.option("--label", metavar="COLUMN", help="Show this column's classes.  [default: the stratified one]")
+@click.option(
+    "--label", metavar="COLUMN", help="Show this column's classes.  [default: the stratified one, or label]"
+)
 @click.option("--output", "-o", default="report.html", show_default=True, help="The file to write.")
 @json_option
 def report(dataset: str, against: str | None, label: str | None, output: str, as_json: bool) -> None:

@@ -13,13 +13,16 @@ def resolved(uri: str) -> str:
     return os.path.realpath(uri) if not storage.store_for(uri).remote and os.path.islink(uri) else uri
 
 
-def _links(folder: str, deep: bool) -> Iterator[str]:
+def _links(folder: str, deep: bool, closed: list[str]) -> Iterator[str]:
     with reporting("list", folder), suppress(FileNotFoundError, NotADirectoryError):
         for child in list(os.scandir(folder)):
             if child.is_symlink():
                 yield child.path
             elif deep and child.is_dir():
-                yield from _links(child.path, deep)
+                if os.access(child.path, os.R_OK | os.X_OK):
+                    yield from _links(child.path, deep, closed)
+                elif os.path.isdir(child.path):  # Or it went just now.
+                    closed.append(child.path)
 
 
 def _with_parents(path: str) -> Iterator[str]:
@@ -32,7 +35,8 @@ class Links:
     """The links in a root as they are now: in all its folders or, unless `deep`, only in the top one."""
 
     def __init__(self, root: str, deep: bool = True) -> None:
-        found = [] if storage.store_for(root).remote else sorted(_links(root, deep))
+        self.closed: list[str] = []  # The folders that this user may not look into.
+        found = [] if storage.store_for(root).remote else sorted(_links(root, deep, self.closed))
         around_root = {*_with_parents(os.path.realpath(root))} if found else set()
         targets = {os.path.realpath(it): it for it in found}
         self._targets = {path: link for path, link in targets.items() if path not in around_root}

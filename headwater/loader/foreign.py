@@ -32,7 +32,10 @@ def _matches(location: str) -> list[storage.Entry]:
         if len(names := path.split("/")) == len(steps) and all(map(_fits, names, steps))
     ]
     if not found:
-        raise UsageError(f"No file matches {location}. Give TFRecord files, their folder, or a pattern.")
+        raise UsageError(
+            f"No file matches {location}. Give TFRecord files, their folder, or a pattern. "
+            "For a root of datasets, give a split too."
+        )
     return found
 
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from oracles import write_files
 
 import headwater
-from headwater import storage
+from headwater import checkpoint, storage
 from headwater.cli import headwater as command
 
 
@@ -38,6 +38,23 @@ def days(tmp_path):
     return lambda root: headwater.backfill(
         tmp_path / "in", root, pattern="{SPAN}.csv", split={"all": 1}, shuffle=False, shards=2
     )
+
+
+def test_verify_checks_all_that_a_root_holds(days, tmp_path):
+    first, _ = days(root := tmp_path / "out")
+    (tmp_path / "in/2.csv").write_text("n,steady,city,v\n1,2,a,x\n")
+    days(root)
+    archive = checkpoint.pack(tmp_path / "in", root / "model.hwc")
+    assert headwater.verify(root, sources=True) == []
+    storage.write(first.files("all")[0], b"cut")
+    data = storage.read_whole(archive.uri)
+    storage.write(archive.uri, data[:12] + bytes([data[12] ^ 1]) + data[13:])
+    status, report = run("verify", root)
+    assert (status, [it.partition(":")[0] for it in report["faults"]]) == (
+        1,
+        [f"span-1-{first.id}", "model.hwc"],
+    )
+    assert run("verify", root, "--span", 2)[0] == 0
 
 
 def test_list_show_head_and_diff(days, root, tmp_path):

@@ -34,7 +34,7 @@ def _contexts(context: click.Context) -> Iterator[click.Context]:
 
 def _row(flag: click.Option, context: click.Context) -> list[str]:
     names = ", ".join(f"`{it}`" for it in flag.opts + flag.secondary_opts)
-    value = "" if flag.is_flag else code(flag.make_metavar(context).strip("[]"))
+    value = "" if flag.is_flag else code(flag.metavar or flag.make_metavar(context).strip("[]"))
     return [names, value, escaped(flag.get_help_record(context)[1])]
 
 

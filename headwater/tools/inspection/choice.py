@@ -11,7 +11,7 @@ from headwater.dataset import Dataset, tags_and_pins
 from headwater.dataset.content import options_of
 from headwater.dataset.names import name_of
 from headwater.dataset.series import series_in
-from headwater.errors import DataError, UsageError, suggest
+from headwater.errors import DataError, StorageError, UsageError, suggest
 from headwater.options.ranges import to_span
 from headwater.tools.inspection.catalog import Catalog
 
@@ -43,6 +43,38 @@ def confirmed(dataset: Dataset, span: Any, tag: str | None) -> Dataset:
 
 
 def choose(catalog: Catalog, span: Any, tag: str | None) -> Dataset:
+    try:
+        chosen = _among_readable(catalog, span, tag)
+    except DataError as error:
+        if not (passed_over := catalog.passed_over()):
+            raise
+        told = str(error)
+        if not any(_number(span) in (None, it.span) for it in catalog.datasets):
+            told = (
+                f"{catalog.root} has no dataset{f' of span {span}' * (span is not None)} that you may read."
+            )
+        raise DataError("\n".join([told, passed_over])) from None
+    if tag is None:
+        _require_none_later(catalog, chosen, is_span_given=span is not None)
+    if len(catalog.closed) > len(catalog.closed_datasets):  # Any other folder may be a renamed dataset.
+        catalog.warn_of_closed()
+    return chosen
+
+
+def _require_none_later(catalog: Catalog, chosen: Dataset, is_span_given: bool) -> None:
+    for it in reversed(catalog.closed_datasets):
+        if it.span == chosen.span:
+            is_later = it.run is None or it.run > catalog.states.last_run(chosen)
+        else:
+            is_later = it.span is None or (it.span > chosen.span and not is_span_given)
+        if is_later:
+            raise StorageError(
+                f"You may not read {it.uri}, which may be the dataset that {catalog.root} stands for. "
+                f"Ask its owner for access, or name one that you may read, such as {chosen.uri}."
+            )
+
+
+def _among_readable(catalog: Catalog, span: Any, tag: str | None) -> Dataset:
     number, root = _number(span), catalog.root
     if not (found := catalog.with_states()):
         raise DataError(

@@ -109,23 +109,26 @@ def models_of(dataset: Dataset) -> list[str]:
 def stored_records(catalog: Catalog) -> list[dict[str, Any]]:
     """Those that LineageLogger and gc left, which outlive their datasets."""
     uris = [storage.join(catalog.root, it) for it in catalog.paths if _RECORD_PATH.fullmatch(it)]
-    return list(filter(None, catalog.map(lambda uri: documents.read(uri, *_RECORD_KEYS), uris)))
+    found = catalog.map(
+        lambda uri: catalog.if_allowed(lambda it: documents.read(it, *_RECORD_KEYS), uri), uris
+    )
+    return list(filter(None, found))
 
 
 class Graph:
-    def __init__(self, root: str, connection: Any) -> None:
+    def __init__(self, catalog: Catalog, connection: Any) -> None:
+        self._catalog = catalog
         self._before: dict[Node, dict[Node, None]] = defaultdict(dict)
         self._after: dict[Node, dict[Node, None]] = defaultdict(dict)
         self._facts: dict[Node, dict[str, Any]] = defaultdict(dict)
         self._datasets: dict[str, Node] = {}
         self._released: set[frozenset[Node]] = set()
-        catalog = Catalog(root)
         for record in stored_records(catalog):
             self._facts[self._add(record)] |= {"deleted": record["deleted"]} if "deleted" in record else {}
         for record in catalog.map(lambda it: record_of(it, tags_and_pins.of(it.uri)), catalog.datasets):
             self._facts[self._add(record)].pop("deleted", None)  # It was made again.
         self._add_archives(catalog)
-        if connection is None and (file := metadata.default_file(root)) and find_spec("ml_metadata"):
+        if connection is None and (file := metadata.default_file(catalog.root)) and find_spec("ml_metadata"):
             connection = file
         self.has_metadata = connection is not None
         if connection is not None:
@@ -133,11 +136,11 @@ class Graph:
             for uri, model in (trainings := store.trainings()):
                 self._link(self._dataset_at(uri), Node("model", model))
             for uri, model in sorted({*store.trainings(derived=True)} - {*trainings}):
-                if _is_transformed(Dataset.find(uri)):
+                if _is_transformed(catalog.if_allowed(Dataset.find, uri)):
                     self._link(self._dataset_at(uri), Node("model", model))
 
     def _dataset_at(self, uri: str) -> Node:
-        if uri not in self._datasets and (elsewhere := Dataset.find(uri)):
+        if uri not in self._datasets and (elsewhere := self._catalog.if_allowed(Dataset.find, uri)):
             self._add(record_of(elsewhere, []))
         return self._datasets.setdefault(uri, Node("dataset", uri))
 
@@ -202,7 +205,8 @@ class Graph:
 
 
 def trace(target: str, root: str, connection: Any = None) -> dict[str, Any]:
-    graph = Graph(root, connection)
+    graph = Graph(catalog := Catalog(root), connection)
+    catalog.warn_of_closed()
     if nodes := graph.around(target):
         return {"nodes": nodes}
     if graph.has_metadata:

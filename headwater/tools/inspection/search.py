@@ -19,9 +19,15 @@ from headwater.tools.inspection.catalog import Catalog
 
 def find_rows(root: str, where: str) -> dict[str, list[dict[str, Any]]]:
     columns_in(where)
-    if not (datasets := Catalog(root).with_states()):
+    catalog = Catalog(root)
+    if not (datasets := catalog.with_states()) and not catalog.closed:
         raise UsageError(f"{root} holds no datasets. Give an output root or a pipeline root.")
-    found, unsearched, mistakes = [], [], []
+    spans = {it.uri: it.span for it in catalog.closed_datasets}
+    unsearched: list[dict[str, Any]] = [
+        {"uri": it, "span": spans.get(it), "state": None, "reason": "You may not read it."}
+        for it in catalog.closed
+    ]
+    found, mistakes = [], []
     for dataset in datasets:
         facts = {"uri": dataset.uri, "span": dataset.span, "state": dataset.state}
         try:
@@ -37,7 +43,7 @@ def find_rows(root: str, where: str) -> dict[str, list[dict[str, Any]]]:
         if any(rows.values()):
             exports = [it.name for it in tags_and_pins.of(dataset.uri) if it.kind == "export"]
             found.append(facts | {"rows": rows, "models": lineage.models_of(dataset), "exports": exports})
-    if len(mistakes) == len(datasets):
+    if mistakes and len(mistakes) == len(datasets):
         raise UsageError(f"where: {mistakes[-1]}")
     return {"found": found, "unsearched": unsearched}
 

@@ -2,7 +2,7 @@
 
 import xxhash
 
-from headwater import storage
+from headwater import checkpoint, storage
 from headwater._util.parallel import ordered_map
 from headwater.dataset import Dataset
 from headwater.dataset.manifest import (
@@ -13,6 +13,7 @@ from headwater.dataset.manifest import (
     segment_statistics_path,
     statistics_path,
 )
+from headwater.dataset.names import is_attempt
 from headwater.engine.read import rejects
 from headwater.engine.resolve.inputs import resolve
 from headwater.engine.resolve.listing import is_spanned, list_input
@@ -23,6 +24,7 @@ from headwater.sources import formats
 from headwater.sources.export import StoredFile
 from headwater.storage import Entry
 from headwater.storage.base import Writer
+from headwater.tools.inspection.catalog import Catalog
 
 _READ_BYTES, _WORKERS = 8 << 20, 4
 
@@ -63,6 +65,17 @@ def find_faults(dataset: Dataset, sources: bool) -> list[str]:
         faults += ordered_map(_check_source, manifest.inputs, _WORKERS)
         faults += _late_sources(manifest)
     return list(filter(None, faults))
+
+
+def find_faults_in_root(catalog: Catalog, sources: bool) -> list[str]:
+    """Each after its place in the root. That a superseded dataset's sources have changed is no fault."""
+    found = {it.uri: find_faults(it, sources and it.state == "current") for it in catalog.with_states()}
+    found |= {it.uri: checkpoint.find_faults(it.uri) for it in catalog.archives}
+    found |= {
+        it: ["it was not checked, since you may not read it"] for it in catalog.closed if not is_attempt(it)
+    }
+    start = storage.join(catalog.root, "")
+    return [f"{uri.removeprefix(start)}: {fault}" for uri, faults in found.items() for fault in faults]
 
 
 def file_fault(path: str, entry: Entry | None, stored: Shard | StoredFile) -> str | None:

@@ -9,7 +9,7 @@ from headwater.dataset import Dataset
 from headwater.dataset.names import root_of
 from headwater.dataset.remarks import remarks, row_account
 from headwater.dataset.series import series_in
-from headwater.errors import HeadwaterError, UsageError, suggest
+from headwater.errors import HeadwaterError, StorageError, UsageError, suggest
 from headwater.tools.inspection import catalog, lineage
 from headwater.tools.inspection.diff import compare
 from headwater.tools.reporting import words
@@ -52,7 +52,11 @@ def _span_before(dataset: Dataset) -> Dataset | None:
         return None
     root, series = catalog.Catalog(root_of(dataset.uri)), series_in(dataset.manifest)
     earlier = [it for it in root.datasets if series_in(it.manifest) == series and it.span < dataset.span]
-    return max(earlier, key=lambda it: (it.span, root.is_current(it), it.manifest.created), default=None)
+    found = max(earlier, key=lambda it: (it.span, root.is_current(it), it.manifest.created), default=None)
+    for it in root.closed_datasets:
+        if it.run and it.run.series == series and (found.span if found else -1) < it.run.span < dataset.span:
+            raise StorageError(f"You may not read {it.uri}.")
+    return found
 
 
 def _statistics(dataset: Dataset | None) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from headwater.storage.local import real
 from headwater.tools.inspection import lineage
 from headwater.tools.inspection.catalog import Catalog
 from headwater.tools.inspection.metadata import Metadata
-from headwater.tools.retention.plan import Verdict, linked
+from headwater.tools.retention.plan import Verdict, linked, maybe_linked
 from headwater.tools.retention.policy import Policy
 
 
@@ -42,6 +42,7 @@ class _Judge:
         self._differences: dict[str | None, list[str]] = defaultdict(list)
         self._tagged_links: list[str] = []
         self._going: set[str] = set()
+        self._closed = catalog.closed_archives
         for archive in catalog.archives:  # By id as well as by marks, since one may have been moved here.
             self._differences[archive.base_id].append(archive.uri)
         for name in {it.split("/")[1] for it in catalog.paths if it.startswith(f"{tags_and_pins.FOLDER}/")}:
@@ -77,7 +78,7 @@ class _Judge:
         if archive.name is None and self._tagged_links:
             folder = tags_and_pins.folder_of(link := self._tagged_links[0], is_archive=True)
             return f"may have been tagged through {link}; tag the right archive, and remove {folder}"
-        return None
+        return f"may be the base of {self._closed[0]}, which you may not read" if self._closed else None
 
     def verdicts(self) -> list[Verdict]:
         """Newest first, so that a base can go after the last of its differences."""
@@ -90,6 +91,7 @@ class _Judge:
                 _protection(archive, links, self._going)
                 or (position if isinstance(position, str) else self._policy.spares(later[archive.uri], age))
                 or self._need(archive)
+                or maybe_linked(links, self._root, self._metadata is not None)
             )
             if not spared:
                 self._going.add(real(archive.uri))

@@ -14,7 +14,7 @@ from headwater.checkpoint import Archive
 from headwater.dataset import Dataset, tags_and_pins
 from headwater.dataset.links import Links
 from headwater.dataset.manifest import FILE_NAME
-from headwater.dataset.names import is_attempt, is_named_for, may_hold_a_dataset, writer_of
+from headwater.dataset.names import GIVEN, is_attempt, is_named_for, may_hold_a_dataset, writer_of
 from headwater.dataset.series import series_in
 from headwater.storage import leases
 from headwater.tools.inspection.catalog import Catalog
@@ -24,12 +24,14 @@ from headwater.tools.inspection.verify import companions
 from headwater.tools.retention.policy import SUPERSEDED, Policy
 
 _LEASE = re.compile(rf"((?:[^/]+/examples/|[^/]+/archive/[^/]+/)?){re.escape(leases.PREFIX)}([^/]+)")
+_STEP_OUTPUT = re.compile(r"[^/]+/[^/]+/\d+")
+_CLOSED = "you may not read it"
 
 
 @dataclass
 class Verdict:
     uri: str
-    kind: str  # dataset, archive, or unfinished for what a run or an earlier gc left.
+    kind: str  # dataset, archive, unreadable, or unfinished for what a run or an earlier gc left.
     size: int
     spared: str | None  # Why it stays.
     subject: Dataset | Archive | None = None
@@ -48,10 +50,30 @@ def linked(links: Links, folder: str) -> str | None:
     return f"linked from {link}" if (link := links.to(folder)) else None
 
 
+def _not_removable(folder: str) -> str | None:
+    """Renaming another user's folder would succeed, and removing its files then fail."""
+    is_local = not storage.store_for(folder).remote
+    is_locked = is_local and not os.access(folder, os.W_OK) and os.path.isdir(folder)
+    return "you may not write in it" if is_locked else None
+
+
+def maybe_linked(links: Links, root: str, is_pipeline: bool) -> str | None:
+    """A closed folder can hide a link. Datasets and the outputs of steps are written without any."""
+    for folder in sorted(links.closed):
+        path = folder.removeprefix(storage.join(root, ""))
+        is_written = (
+            GIVEN.fullmatch(path) or is_attempt(path) or (is_pipeline and _STEP_OUTPUT.fullmatch(path))
+        )
+        if not is_written and path != "lost+found":
+            return f"may be linked from {folder}, which you may not read"
+    return None
+
+
 class Planner:
     def __init__(self, catalog: Catalog, policy: Policy, metadata: Metadata | None) -> None:
         self._catalog, self._policy, self._metadata = catalog, policy, metadata
         self._artifacts, self._links = {it.uri for it in catalog.artifacts}, Links(catalog.root)
+        self._maybe_linked = maybe_linked(self._links, catalog.root, metadata is not None)
         self._listed = {it.uri for it in catalog.datasets}
         records = [it for it in stored_records(catalog) if "deleted" not in it]
         logged = [(it["dataset_uri"], model) for it in records for model in it["models"]]
@@ -100,7 +122,9 @@ class Planner:
         return is_named_for(dataset.uri, dataset.span, dataset.id)
 
     def _judge(self, dataset: Dataset, by_policy: str | None) -> Verdict:
-        files, manifest = storage.listing(dataset.uri), dataset.manifest
+        if (files := self._catalog.if_allowed(storage.listing, dataset.uri)) is None:
+            return Verdict(dataset.uri, "dataset", 0, _CLOSED, dataset)
+        manifest = dataset.manifest
         ours = {FILE_NAME, *companions(manifest), *(it.path for it in manifest.shards)}
         foreign = sorted(
             it for it in files if it not in ours and not it.startswith(f"{tags_and_pins.FOLDER}/")
@@ -116,6 +140,8 @@ class Planner:
                 or by_policy
                 or (f"holds {foreign[0]}, which Headwater did not write" if foreign else None)
                 or ("a running step reads it" if self._is_being_read(dataset) else None)
+                or self._maybe_linked
+                or _not_removable(dataset.uri)
             )
         return Verdict(dataset.uri, "dataset", sum(it.size for it in files.values()), spared, dataset)
 
@@ -126,24 +152,29 @@ class Planner:
     def has_expired(self, renewed: float) -> bool:
         return max(time.time() - renewed, 0) >= self._policy.lease_expiry.total_seconds()
 
+    def unreadable(self) -> list[Verdict]:
+        return [
+            Verdict(it, "unreadable", 0, _CLOSED) for it in self._catalog.closed if it not in self._listed
+        ]
+
     def unfinished(self) -> Iterator[Verdict]:
         """Leased folders, and attempts whose lease is lost."""
         root, paths = self._catalog.root, self._catalog.paths
         leased = {it[1] + it[2] for it in map(_LEASE.fullmatch, paths) if it}
         attempts = {name for it in paths if is_attempt(name := it.partition("/")[0])}
-        whole = self._listed
+        whole, closed = self._listed, {*self._catalog.closed}
         if not storage.store_for(root).remote:  # Where Headwater gives only hidden names to attempts.
             attempts = {it for it in attempts if it.startswith(".")}
         for name in sorted(leased | attempts):
             uri = storage.join(root, name)
-            if name not in leased and uri in whole:
+            if uri in closed or (name not in leased and uri in whole):
                 continue
             files = storage.listing(uri) if may_hold_a_dataset(uri) and uri not in whole else {}
             if name not in leased and FILE_NAME in files and not name.startswith("."):
                 continue  # A dataset that someone copied into a bucket.
             renewed = leases.renewed(uri)
             if self.has_expired(renewed := time.time() if renewed is None else renewed):
-                spared = None if uri in whole else linked(self._links, uri)
+                spared = None if uri in whole else linked(self._links, uri) or _not_removable(uri)
             else:
                 until = datetime.fromtimestamp(renewed, timezone.utc) + self._policy.lease_expiry
                 spared = f"a run may be writing it; its lease ends {until:%Y-%m-%d %H:%M} UTC"

@@ -42,6 +42,7 @@ def collect(root: str, policy: Policy, connection: Any, delete: bool) -> list[Ve
     planner = Planner(catalog, policy, metadata)
     unfinished = list(planner.unfinished())
     whole = planner.datasets() + judge_archives(catalog, policy, metadata)
+    whole += planner.unreadable()
     if not delete:
         return whole + unfinished
     if any(it.kind == "dataset" and not it.spared for it in whole):
@@ -53,7 +54,8 @@ def collect(root: str, policy: Policy, connection: Any, delete: bool) -> list[Ve
             verdict.spared = _delete_dataset(subject, root, metadata, not catalog.is_current(subject))
         elif subject:
             verdict.spared = delete_archive(subject, catalog, metadata)
-    _drop_spent_runs(catalog, {it.subject.id for it in whole if it.spared and it.subject})
+    if not catalog.closed:  # A record does not say whether its dataset is gone, or in a closed folder.
+        _drop_spent_runs(catalog, {it.subject.id for it in whole if it.spared and it.subject})
     lineage.forget_cells(catalog)
     if storage.store_for(root).remote:
         leftovers.clear_uploads(catalog)
