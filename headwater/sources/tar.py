@@ -41,10 +41,10 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
         data = stream.read(size)
         if len(data) + len(stream.read(-size % _BLOCK)) < size + -size % _BLOCK:
             break
-        if kind == _EXTENDED:
-            extended |= dict(_attributes(data))
-        elif kind == _LONG_NAME:
-            extended[b"path"] = data.partition(b"\0")[0]
+        if kind in (_EXTENDED, _LONG_NAME):
+            told = dict(_attributes(data)) if kind == _EXTENDED else {b"path": data.partition(b"\0")[0]}
+            if any(extended.setdefault(key, it) != it for key, it in told.items()):
+                raise ValueError(_DAMAGED)  # Programs differ on which of two names counts.
         elif kind in _FILES and not extended:
             yield name, data
         elif kind not in _WITHOUT_DATA:

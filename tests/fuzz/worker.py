@@ -17,6 +17,7 @@ import headwater.kernels
 SLOW_SECONDS, MOST_BYTES = 2, 8192
 # A hang or a large allocation ends the process, and libFuzzer then saves the input.
 LIMITS = ["-timeout=120", "-rss_limit_mb=1500", f"-max_len={MOST_BYTES}"]
+LIMITS += ["-report_slow_units=120"]  # Slowness is judged by CPU time, which a busy machine leaves alone.
 
 
 class Campaign:

@@ -40,12 +40,14 @@ def check(data):
     body, found, expected = _with_sums(body) if options & SUMMED else body, None, None
     with suppress(ValueError):
         found = list(files_in(io.BytesIO(body)))
+    if found is None:
+        return False  # tarfile never ends on some of those, such as one with a negative size.
     # tarfile takes a header that it cannot read for the end, so it counts only if it got there.
     with suppress(Exception), tarfile.open(fileobj=io.BytesIO(body), mode="r:", encoding="utf-8") as archive:
         files = [(it.name, archive.extractfile(it).read()) for it in archive if it.isfile()]
         expected = files if not body[archive.offset :].strip(b"\0") else None
-    if found is not None and expected is not None:
+    if expected is not None:
         for (name, content), (path, original) in zip(found, expected, strict=True):
             # tarfile adds to a name from headers that have no field for a folder, and from padding.
             assert name in path.encode(errors="surrogateescape") and content == original
-    return found is not None
+    return True
