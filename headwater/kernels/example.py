@@ -7,6 +7,7 @@ from headwater.kernels.machine import WIDE, copy, copy_wide, leading_zeros, load
 NO_KIND, BYTES, FLOAT, INT64 = range(4)
 # Serialized Features. A FeatureList of them has the wire format of a BytesList, with no Feature around it.
 MESSAGES = 4
+CONTINUED = 0x8080808080808080 - 2**64  # In each of 8 bytes, the bit that says that a varint goes on.
 
 
 def feature_rank(name: bytes, order: str) -> bytes:

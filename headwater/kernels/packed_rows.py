@@ -7,6 +7,7 @@ of addresses and settings, so one call covers any schema.
 
 from headwater.kernels.example import (
     BYTES,
+    CONTINUED,
     FLOAT,
     INT64,
     MESSAGES,
@@ -41,7 +42,6 @@ OMITTED = -1
 Column = tuple[int, int, int, int, int, int, int, int]
 
 _BAND = 128  # Rows that stay in the cache while their columns are visited.
-_CONTINUED = 0x8080808080808080 - 2**64
 
 
 @inline
@@ -122,7 +122,7 @@ def _put_number(out: OutBytes, at: int, value: int) -> int:
     bits = bits & 0x3FFF00003FFF | (bits & 0xFFFC0000FFFC000) << 2
     bits = bits & 0x7F007F007F007F | (bits & 0x3F803F803F803F80) << 1
     half = 4 * min(size - 1, 8)
-    store64(out, at, bits | _CONTINUED & ~(-1 << half << half))
+    store64(out, at, bits | CONTINUED & ~(-1 << half << half))
     store32(out, at + 8, top | top >> 7 << 8)
     return at + size
 

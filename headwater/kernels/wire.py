@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND, field_size, varint_size
+from headwater.kernels.example import BYTES, CONTINUED, FLOAT, INT64, NO_KIND, field_size, varint_size
 from headwater.kernels.jit import Bytes, inline
 from headwater.kernels.machine import load8, load16, load32, load64, shift_right
 
 BROKEN = -1
 # Tags: field 1 as a varint, as four bytes and as delimited bytes, and field 2 as delimited bytes.
 ONE_INT, ONE_FLOAT, FIRST, SECOND = 0x08, 0x0D, 0x0A, 0x12
-_GOES_ON = 0x8080808080808080 - 2**64
 _MOST_LENGTH_BYTES = 5  # Protobuf refuses a length that is padded further.
 
 
@@ -88,8 +87,8 @@ def is_single(data: Bytes, start: int, stop: int, kind: int) -> bool:
     if not 0 <= size < 126 or load32(data, start) != kind << 3 | 2 | size + 2 << 8 | FIRST << 16 | size << 24:
         return False
     # With no branch on the kind, since many writers put a record's features in a random order.
-    word, all_but_last = load64(data, stop - 8), shift_right(shift_right(_GOES_ON, 8), 64 - 8 * size & 63)
-    is_one = (np.uint64(size - 1) < 8) & (shift_right(word, 64 - 8 * size & 63) & _GOES_ON == all_but_last)
+    word, all_but_last = load64(data, stop - 8), shift_right(shift_right(CONTINUED, 8), 64 - 8 * size & 63)
+    is_one = (np.uint64(size - 1) < 8) & (shift_right(word, 64 - 8 * size & 63) & CONTINUED == all_but_last)
     is_one &= (size == 1) | (word >> 56 != 0)
     return bool((kind == BYTES) | (kind == FLOAT) & (size == 4) | (kind == INT64) & is_one)
 
