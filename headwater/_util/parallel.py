@@ -27,10 +27,18 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) ->
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """A thread fetches each item while the one before is used. None of them may be None."""
+def read_ahead(items: Iterator[T], cancel: Callable[[], object] = lambda: None) -> Generator[T, None, None]:
+    """A thread fetches each item while the one before is used. None of them may be None.
+
+    `cancel` is called before waiting for a fetch that is no longer wanted.
+    """
     with ThreadPoolExecutor(1, thread_name_prefix="headwater") as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
+        try:
             coming = pool.submit(next, items, None)
-            yield item
+            # Once Polars is imported, Ctrl-C ends only a wait that has a timeout.
+            while (item := coming.result(timeout=1e9)) is not None:
+                coming = pool.submit(next, items, None)
+                yield item
+        except BaseException:
+            cancel()
+            raise

@@ -5,13 +5,13 @@ import re
 import uuid
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from headwater import storage
+from headwater._util.parallel import read_ahead
 from headwater._util.retries import retried
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.sources.arrow_streams import reader_of
@@ -101,16 +101,11 @@ def adbc_tables(connection: Any, sql: str, options: dict[str, str]) -> Tables:
         with closing(reader_of(query.execute_query()[0])) as reader:
             yield from tables_of(reader)
 
-    with AdbcStatement(connection) as query, closing(fetched()) as tables, ThreadPoolExecutor(1) as pool:
+    def cancel() -> None:
+        with suppress(Error):  # SQLite's driver cannot.
+            connection.cancel()
+
+    with AdbcStatement(connection) as query, closing(fetched()) as tables:
         query.set_options(**options)
         query.set_sql_query(sql)
-        try:
-            coming = pool.submit(next, tables, None)
-            # Once Polars is imported, Ctrl-C ends only a wait that has a timeout.
-            while (table := coming.result(timeout=1e9)) is not None:
-                coming = pool.submit(next, tables, None)
-                yield table
-        except BaseException:
-            with suppress(Error):  # SQLite's driver cannot cancel.
-                connection.cancel()
-            raise
+        yield from read_ahead(tables, cancel)
