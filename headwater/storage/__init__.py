@@ -101,7 +101,9 @@ def fetch(entry: Entry) -> FetchedEntry:
 
 def fetch_now(entry: Entry) -> FetchedEntry:
     data = store_for(entry.uri).read(entry, 0, entry.size)
-    return FetchedEntry(entry.uri, entry.size, entry.revision, data, is_private=entry.is_private)
+    fetched = FetchedEntry(entry.uri, entry.size, entry.revision, data)
+    fetched.is_private = entry.is_private  # A keyword would double the cost of making it.
+    return fetched
 
 
 _fetch_once = lru_cache(maxsize=1024)(fetch_now)

@@ -15,7 +15,7 @@ import xxhash
 
 from headwater.errors import StorageError
 from headwater.storage import remembered
-from headwater.storage.base import Entry, InputChangedError, Store, Writer
+from headwater.storage.base import AccessDeniedError, Entry, InputChangedError, Store, Writer
 from headwater.storage.files import FetchedEntry
 
 T = TypeVar("T")
@@ -44,7 +44,8 @@ def _revision(path: str, status: os.stat_result) -> str:
 
 
 def _failure(action: str, path: str, error: OSError) -> StorageError:
-    return StorageError(f"Cannot {action} {path}: {error.strerror or error}.")
+    kind = AccessDeniedError if isinstance(error, PermissionError) else StorageError
+    return kind(f"Cannot {action} {path}: {error.strerror or error}.")
 
 
 @contextmanager
@@ -53,6 +54,30 @@ def reporting(action: str, path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise _failure(action, path, error) from error
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _entry(path: str, name: str, folder: int | None) -> Entry | None:
+    """`name` is the path from an open folder, which spares the system the way there."""
+    try:
+        status = os.stat(name, dir_fd=folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise _failure("read", path, error) from error
+    if not stat.S_ISREG(mode := status.st_mode):
+        return None
+    entry = Entry(path, status.st_size, _revision(path, status))
+    entry.is_private = mode & 0o044 != 0o044
+    return entry
 
 
 def _pinned(entry: Entry, use: Callable[[int, int, int], T], start: int, size: int) -> T:
@@ -114,28 +139,21 @@ class LocalStore(Store):
             yield from self._walk(folder, start, depth, {os.path.realpath(folder)})
 
     def _walk(self, folder: str, start: str, depth: int | None, parents: set[str]) -> Iterator[Entry]:
-        with reporting("list", folder), suppress(FileNotFoundError), os.scandir(folder) as children:
-            for child in children:
-                if start and not child.name.startswith(start):
-                    continue
-                if not child.is_dir():
+        """In the order of names. Entries then lie in memory as they will be used, which is much faster."""
+        with reporting("list", folder), suppress(FileNotFoundError), _opened(folder) as descriptor:
+            with os.scandir(descriptor) as children:
+                are_folders = {it.name: it.is_dir() for it in children if it.name.startswith(start)}
+            inside = os.path.join(folder, "")
+            for name in sorted(are_folders):
+                path = inside + name
+                if not are_folders[name]:
                     # A broken link is listed, so that reading it fails and it is not passed over.
-                    yield self.stat(child.path) or Entry(child.path, 0, "unreadable")
-                elif depth != 0 and (real := os.path.realpath(child.path)) not in parents:
-                    yield from self._walk(child.path, "", depth and depth - 1, parents | {real})
+                    yield _entry(path, name, descriptor) or Entry(path, 0, "unreadable")
+                elif depth != 0 and (real := os.path.realpath(path)) not in parents:
+                    yield from self._walk(path, "", depth and depth - 1, parents | {real})
 
     def stat(self, uri: str) -> Entry | None:
-        try:
-            status = os.stat(uri)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise _failure("read", uri, error) from error
-        if not stat.S_ISREG(mode := status.st_mode):
-            return None
-        entry = Entry(uri, status.st_size, _revision(uri, status))
-        entry.is_private = mode & 0o044 != 0o044
-        return entry
+        return _entry(uri, uri, None)
 
     def read(self, entry: Entry, start: int, stop: int) -> bytes:
         return _pinned(entry, _read_range, start, stop - start)
@@ -144,7 +162,7 @@ class LocalStore(Store):
         if isinstance(entry, FetchedEntry):
             return f"xxh128:{xxhash.xxh3_128_hexdigest(entry.data)}"
         if entry.size < remembered.LEAST_BYTES:
-            return f"xxh128:{_pinned(entry, _hash, 0, entry.size)}"
+            return f"xxh128:{xxhash.xxh3_128_hexdigest(_pinned(entry, _read_range, 0, entry.size))}"
         status = _pinned(entry, lambda descriptor, *_: os.fstat(descriptor), 0, 0)
         return remembered.fingerprint(status, lambda: f"xxh128:{_pinned(entry, _hash, 0, entry.size)}")
 

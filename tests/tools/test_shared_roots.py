@@ -10,6 +10,7 @@ import pytest
 
 import headwater
 from headwater import checkpoint
+from headwater.storage import leases
 
 # Without these two capabilities, root is bound by a file's mode as any owner is.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
@@ -142,3 +143,11 @@ def test_gc_keeps_what_a_closed_archive_may_need(root, close, tmp_path):
     plan = facts("gc", root, "--keep", 1, "--delete")
     assert plan["delete"] == []
     assert reasons(plan)[str(root / "step-1.hwc")].startswith(f"may be the base of {root / 'step-2.hwc'}")
+
+
+def test_an_incremental_run_passes_over_a_closed_attempt(root, ingest, close, tmp_path):
+    ingest(1)
+    (attempt := root / ".staging-0123456789ab").mkdir()
+    leases.grant(str(attempt))
+    close(attempt)
+    assert sum(facts("ingest", tmp_path / "days" / "1", root, "--incremental")["rows"].values()) == 1

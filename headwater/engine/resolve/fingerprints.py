@@ -10,24 +10,20 @@ from headwater.engine.resolve.hashing_job import hashed_by_workers
 from headwater.options.config import IngestConfig
 from headwater.sources.folders import FolderEntry
 from headwater.storage import Entry
-from headwater.storage.files import FetchedEntry
-from headwater.storage.local import LocalStore
 
 # Below this average size, handing a file to a thread costs more than hashing it.
 _HASHED_IN_THREADS = 1 << 20
 
 
 def fingerprints(entries: Sequence[Entry], config: IngestConfig) -> Iterator[str]:
-    has_workers, disk = config.uses_beam and config.output, LocalStore()
+    has_workers = config.uses_beam and config.output
     known = hashed_by_workers(entries, config.beam_args, config.output or "") if has_workers else {}
 
     def fingerprint(entry: Entry) -> str:
-        if type(entry) is FetchedEntry and entry.uri[0] == "/":  # There may be millions.
-            return disk.fingerprint(entry)
-        if not isinstance(entry, FolderEntry):
-            return known.get(entry) or storage.store_for(entry.uri).fingerprint(entry)
-        names = [it.uri.removeprefix(entry.uri) for it in entry.members]
-        return f"folder:{digest([names, list(fingerprints(entry.members, config))])}"
+        if isinstance(entry, FolderEntry):
+            names = [it.uri.removeprefix(entry.uri) for it in entry.members]
+            return f"folder:{digest([names, list(fingerprints(entry.members, config))])}"
+        return (known and known.get(entry)) or storage.store_for(entry.uri).fingerprint(entry)
 
     are_large = sum(entry.size for entry in entries) > _HASHED_IN_THREADS * len(entries)
     return ordered_map(fingerprint, entries, config.workers or usable_cores() if are_large else 1)

@@ -18,6 +18,7 @@ from headwater.engine.segments.grouping import SegmentJob
 from headwater.engine.segments.schema import Rules, rules_of
 from headwater.engine.statistics.summary import Statistics
 from headwater.errors import DataError
+from headwater.storage.base import AccessDeniedError
 
 # A lone segment's index has a name of its own, so that clearing it can never take a dataset for one.
 WAITING_INDEX = "segments/waiting"
@@ -59,11 +60,11 @@ def write_index(folder: str, segments: Iterable[StoredSegment], name: str = SEGM
 
 
 def read_index(folder: str, name: str = SEGMENT_INDEX) -> list[StoredSegment]:
-    """Empty if it is gone, damaged or in another format, since the segments can be made again."""
+    """Empty if it is gone, damaged, closed or in another format, since the segments can be made again."""
     try:
         data = storage.read_whole(uri := storage.join(folder, name))
         entries = stored.from_bytes(data, uri) if data else []
-    except DataError:
+    except (DataError, AccessDeniedError):
         return []
     return [
         StoredSegment(folder, key, rules, list(map(Shard.model_validate, shards)), merged)
