@@ -31,6 +31,14 @@ from headwater.engine.resolve.inputs import resolve
 from headwater.engine.resolve.job import Request
 from headwater.engine.run.launch import write_into
 from headwater.errors import DataError
+from headwater.options.config import IngestConfig
+
+
+def _resolve_for_beam(config: IngestConfig, beam_args: list[str], target: str) -> Request:
+    """Its workers hash a large input, in a job that needs a folder which they share."""
+    told = {"beam_args": beam_args, "output": storage.normalize(target).rpartition("/")[0]}
+    job = resolve(config.model_copy(update=told))
+    return replace(job, config=job.config.model_copy(update={it: getattr(config, it) for it in told}))
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
@@ -42,9 +50,9 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 
     @rare_collections()
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
-        source, job = self._jobs(self._with_options(exec_properties), input_dict)
-        config, history = job.config, history_of(exec_properties)
         examples = artifact_utils.get_single_instance(output_dict["examples"])
+        source, job = self._jobs(self._with_options(exec_properties), input_dict, examples.uri)
+        config, history = job.config, history_of(exec_properties)
         if output := exec_properties.get(RUN_OUTPUT):
             examples.uri = storage.join(storage.normalize(output), own_output_name(job.span))
         is_in_root = history and history.relative(examples.uri) != storage.normalize(examples.uri)
@@ -76,7 +84,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
             entry = exec_properties.get(HISTORY_ENTRY) or uuid.uuid4().hex
             history.record_ingest(source, dataset.manifest, entry)
 
-    def _jobs(self, properties: dict[str, Any], inputs: Artifacts) -> tuple[Request, Request]:
+    def _jobs(self, properties: dict[str, Any], inputs: Artifacts, target: str) -> tuple[Request, Request]:
         """The job before it inherits anything, and as it will run."""
         beam_args = list(getattr(self._context, "beam_pipeline_args", None) or [])
         handed = handover.take(handover_key(properties, properties["options"]))
@@ -86,7 +94,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         if handed:
             source, job = handed
         else:
-            source = resolve(config)
+            source = _resolve_for_beam(config, beam_args, target) if beam_args else resolve(config)
             job = with_inherited_types(source, inputs, history_of(properties))
         if (expected := properties.get(DATASET_ID)) and expected != job.id:
             # Going on would file the new data under the old data's cache key.
