@@ -33,6 +33,10 @@ class RowError(DataError):
         return DataError(f"{self.uri}, {measure} {passed + self.position + 1}{column}: {self.problem}")
 
 
+class OneTooManyError(RowError):
+    """A bad row that could be set aside, if `rejects` allowed one more."""
+
+
 class StorageError(HeadwaterError):
     """A disk or an object store failed or refused."""
 
@@ -50,6 +54,17 @@ def reporting_memory() -> Iterator[None]:
             "Memory ran out. Set memory (--memory) to less than the process may use, or use fewer workers. "
             "If single rows are very large, leave their columns out with drop."
         ) from None
+
+
+@contextmanager
+def naming(what: str) -> Iterator[None]:
+    """Turns whatever a format's library raises on damaged data into an error that says what it read."""
+    try:
+        yield
+    except (HeadwaterError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"Cannot read {what}: {str(error) or type(error).__name__}") from error
 
 
 class HeadwaterWarning(UserWarning):

@@ -7,7 +7,7 @@ units of a section. Its results are added up first, and it is one task on Beam.
 import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -24,7 +24,7 @@ from headwater.engine.encode.expressions import NoSuchColumnError
 from headwater.engine.encode.schema import Given, Schema
 from headwater.engine.encode.table import survey
 from headwater.engine.resolve.job import Job
-from headwater.errors import DataError, HeadwaterError
+from headwater.errors import DataError, naming
 from headwater.options.config import IngestConfig
 from headwater.sources.base import InputFile, Piece, Source
 from headwater.sources.expansion import weight_of
@@ -51,7 +51,7 @@ class Unit:
 
     index: int  # Rises through the input, with gaps between sections.
     stretch: int
-    pieces: tuple[Piece, ...]
+    pieces: Sequence[Piece]
     weight: int
     group: int
     buckets: int  # That its rows are dealt to, in each split.
@@ -118,17 +118,6 @@ class Plan:
 
 def derive_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8], "little", signed=True)
-
-
-@contextmanager
-def naming(file: InputFile) -> Iterator[None]:
-    """Turns whatever a format's library raises on a damaged file into an error that names the file."""
-    try:
-        yield
-    except (HeadwaterError, MemoryError):
-        raise
-    except Exception as error:
-        raise DataError(f"Cannot read {file.uri}: {error or type(error).__name__}") from error
 
 
 def make_plan(job: Job, workers: int) -> Plan:
@@ -206,7 +195,7 @@ def _bundles(source: Source, layout: Layout, section: Section, workers: int) -> 
     expansion, target = layout.expansion, layout.unit_weight
 
     def cut(file: InputFile) -> list[Piece]:
-        with naming(file):
+        with naming(file.uri):
             return source.cut(file, math.ceil(file.size * expansion / target))
 
     weights = [file.size * expansion for file in section.files]
@@ -250,7 +239,8 @@ def _sample(source: Source, files: Sequence[InputFile]) -> tuple[TypeEvidence, f
     evidence: TypeEvidence = {}
     weight = size = 0.0
     for file in _spread([file for file in files if file.size], _SAMPLED_FILES):
-        with suppress(DataError), naming(file):  # The run reports the first fault, in the order of the input.
+        # The run reports the first fault, in the order of the input.
+        with suppress(DataError), naming(file.uri):
             tables, share = source.sample(file)
             tables = [reshaped(with_partitions(table, file, source), source) for table in tables]
             for _, alike in groupby(tables, key=lambda table: table.schema):

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from headwater.errors import RowError
+from headwater.errors import OneTooManyError, RowError
 from headwater.options.config import IngestConfig
 from headwater.storage import Entry
 
@@ -31,13 +32,8 @@ class InputFile:
     split: str | None
     fingerprint: str
 
-    @property
-    def uri(self) -> str:
-        return self.entry.uri
-
-    @property
-    def size(self) -> int:
-        return self.entry.size
+    uri = property(attrgetter("entry.uri"))
+    size = property(attrgetter("entry.size"))
 
 
 @dataclass(slots=True, unsafe_hash=True)  # Never changed; freezing would triple the cost of making one.
@@ -51,8 +47,16 @@ class Piece:
     detail: Any = None  # What `cut` learned and `read` needs.
     exact_start: bool = True  # False where `read` has to guess at which byte the first record starts.
 
+    def with_entry(self, entry: Entry) -> "Piece":
+        old = self.file
+        if type(old) is InputFile:  # `replace` costs as much as reading a tiny file.
+            file = InputFile(entry, old.path, old.split, old.fingerprint)
+        else:
+            file = replace(old, entry=entry)
+        return Piece(file, self.start, self.stop, self.share, self.detail, self.exact_start)
 
-@dataclass
+
+@dataclass(slots=True)
 class Reading:
     """What became of one piece. The source fills in what applies to it."""
 
@@ -126,7 +130,7 @@ class Source(ABC):
     def set_aside(self, reading: Reading, error: RowError, text: str) -> None:
         """Notes a bad row so that reading can go on, or raises if the config allows no more of them."""
         if len(reading.set_aside) >= self.config.rejects:
-            raise error
+            raise OneTooManyError(*error.args) from None
         # The row may hold values that were left out on purpose.
         reading.set_aside.append((error, "" if self.config.select or self.config.drop else text))
 

@@ -13,6 +13,7 @@ from headwater.kernels import floats
 from headwater.kernels.buffers import Mask
 
 _WORDS = {"int64": "an integer", "float": "a number", "bool": "true or false"}
+_NO_TIME_OF_DAY = " If it has a time of day, declare the column as timestamp."
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _column(
 def _misfit(values: Values, value_type: ValueType, fixed: Fixed | None) -> str:
     is_inherited = fixed is not None and fixed.origin == "inherited"
     if value_type in TIME_TYPES and values.is_text and not is_inherited:
-        return UNREADABLE_TIME
+        return UNREADABLE_TIME + _NO_TIME_OF_DAY * (value_type == "date")
     if fixed is None:
         return "is out of the range of int64. Declare the column as text in types."
     wanted = _WORDS.get(value_type, f"a {value_type}")

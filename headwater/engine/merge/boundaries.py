@@ -8,7 +8,7 @@ from functools import lru_cache
 from headwater.engine.encode.evidence import by_letters
 from headwater.engine.plan import Unit
 from headwater.engine.read.rejects import Reject, describe
-from headwater.errors import DataError, RowError, UsageError
+from headwater.errors import DataError, OneTooManyError, RowError, UsageError
 from headwater.sources.base import InputFile, Reading, Source
 from headwater.sources.reshape import as_options_spell, names_in_options, new_names
 
@@ -134,12 +134,18 @@ class Boundaries:
     def _set_aside(self, bad_rows: BadRows, measure: str) -> None:
         for error, text in sorted(bad_rows, key=lambda it: it[0].position):
             if len(self.files.rejects) == self._most_rejects:
-                raise self._stopped_by(error, measure)
+                raise self._stopped_by(OneTooManyError(*error.args), measure)
             self.files.rejects.append(describe(error, text, measure, self._passed))
 
     def _stopped_by(self, error: RowError, measure: str) -> DataError:
-        limit = f" At most {self._most_rejects:,} rows may be set aside." if self._most_rejects else ""
-        return DataError(f"{error.located(measure, self._passed)}{limit}")
+        if not self._most_rejects:
+            return error.located(measure, self._passed)
+        limit = (
+            f"At most {self._most_rejects:,} rows may be set aside."
+            if isinstance(error, OneTooManyError)
+            else "Such a fault cannot be set aside."
+        )
+        return DataError(f"{error.located(measure, self._passed)} {limit}")
 
 
 @lru_cache(maxsize=8)  # Many small files share one header.

@@ -1,8 +1,8 @@
 """Reads a unit as chunks: tables large enough to encode well, whose rows can be traced to their files."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.engine.plan import Unit, naming
-from headwater.errors import RowError
+from headwater.engine.plan import Unit
+from headwater.errors import RowError, naming
 from headwater.sources.base import Piece, Reading, Source
 from headwater.sources.expansion import working_size
 from headwater.sources.reshape import reshaped, with_partitions
@@ -59,10 +59,11 @@ def read_chunks(source: Source, unit: Unit, readings: list[Reading]) -> Iterator
             yield from _chunks(_joining_files(source, pieces, readings))
 
 
-def _fetched_ahead(source: Source, pieces: tuple[Piece, ...]) -> Generator[Piece, None, None]:
+def _fetched_ahead(source: Source, pieces: Sequence[Piece]) -> Generator[Piece, None, None]:
     ends = pieces[0].file.entry, pieces[-1].file.entry
     # A source of whole files reads each in one call, so only waiting for a network is worth sharing.
-    if source.one_row_per_file and not any(store_for(it.uri).remote for it in ends):
+    is_quick = source.one_row_per_file and not any(store_for(it.uri).remote for it in ends)
+    if is_quick or all(isinstance(it.file.entry, FetchedEntry) for it in pieces):
         yield from pieces
         return
     whole = [
@@ -71,7 +72,7 @@ def _fetched_ahead(source: Source, pieces: tuple[Piece, ...]) -> Generator[Piece
     ]
     with closing(fetched_ahead(whole)) as entries:
         for piece, entry in zip(pieces, entries, strict=True):
-            yield replace(piece, file=replace(piece.file, entry=entry)) if entry else piece
+            yield piece.with_entry(entry) if entry else piece
 
 
 def _chunks(batches: Iterator[tuple[pa.Table, list[Origin]]]) -> Iterator[Chunk]:
@@ -130,7 +131,7 @@ def _file_by_file(
     for piece in pieces:
         reading = Reading()
         readings.append(reading)
-        with naming(piece.file):
+        with naming(piece.file.uri):
             for batch in source.read(piece, reading):
                 table = with_partitions(batch.table, piece.file, source)
                 origin = Origin(

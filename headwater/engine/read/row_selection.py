@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from headwater.engine.encode.columns import BadValueError
 from headwater.engine.encode.table import Surveyed, survey
 from headwater.engine.read.chunks import Chunk
-from headwater.errors import DataError, RowError
+from headwater.errors import DataError, OneTooManyError, RowError
 from headwater.kernels import evidence as ev
 from headwater.kernels.buffers import Mask, from_numpy
 from headwater.options.config import IngestConfig
@@ -70,7 +70,7 @@ class RowSelection:
         for row, problem in bad.problems(self._config.rejects + 1, quotes_values=not is_hidden).items():
             error = self.error(row, bad.column, problem)
             if len(self.set_aside) >= self._config.rejects:
-                raise error from None
+                raise OneTooManyError(*error.args) from None
             self.set_aside.append(
                 (
                     error,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from headwater import storage
 from headwater._util.digests import digest
@@ -10,7 +10,7 @@ from headwater._util.parallel import ordered_map
 from headwater.engine.resolve.fingerprints import fingerprints
 from headwater.engine.resolve.job import Job
 from headwater.engine.resolve.tfmd import read_kinds
-from headwater.errors import DataError, HeadwaterError, UsageError, suggest
+from headwater.errors import DataError, UsageError, naming, suggest
 from headwater.options.config import IngestConfig
 from headwater.options.ranges import span_range, to_span
 from headwater.sources import formats
@@ -30,7 +30,7 @@ def table_jobs(config: IngestConfig, format_name: str) -> Iterator[Job]:
     spanned = [it for it in ("span", "first_span", "window", "backfill") if it in given]
     if spanned and not config.span_column:
         raise UsageError(f"{spanned[0]} needs span_column, the partition column whose values are the spans.")
-    with _naming(config.input):
+    with naming(f"the table {config.input}"):
         snapshot: Snapshot = formats.load(FORMATS[format_name].snapshots or "")(config.input, config.snapshot)
     by_span = _by_span(snapshot, config)
     spanless = [it.uri for it in by_span.pop(None, [])]
@@ -47,7 +47,7 @@ def table_jobs(config: IngestConfig, format_name: str) -> Iterator[Job]:
         files = [file for it in window for file in by_span[it]]
         # One is read all the same, so that the run knows the columns and can say that no row passed.
         wanted = [it for it in files if it.uri not in hopeless] or files[:1]
-        with _naming(config.input):
+        with naming(f"the table {config.input}"):
             inputs = _pinned(wanted, snapshot, config)
         yield Job(
             own,
@@ -60,16 +60,6 @@ def table_jobs(config: IngestConfig, format_name: str) -> Iterator[Job]:
             snapshot=snapshot.record,
             input_spans={file.uri: it for it in window[:-1] for file in by_span[it]},
         )
-
-
-@contextmanager
-def _naming(table: str) -> Iterator[None]:
-    try:
-        yield
-    except (HeadwaterError, MemoryError):
-        raise
-    except Exception as error:  # The libraries raise errors of many classes.
-        raise DataError(f"Cannot read the table {table}: {error}") from error
 
 
 def _by_span(snapshot: Snapshot, config: IngestConfig) -> dict[int | None, list[DataFile]]:

@@ -11,7 +11,7 @@ from headwater import storage
 from headwater._util.digests import digest
 from headwater._util.parallel import ordered_map
 from headwater.engine.resolve.labelling import Listed
-from headwater.errors import DataError, HeadwaterError, RowError, UsageError, suggest
+from headwater.errors import DataError, RowError, UsageError, naming, suggest
 from headwater.options.config import IngestConfig
 from headwater.sources import formats
 from headwater.sources.arrow_streams import fit_for_ipc
@@ -74,18 +74,15 @@ def _rows(
     source, reading = formats.create(format_name, own), Reading()
     origin, label = digest([file.path, file.fingerprint]), config.label_column
     replaced = {column, label} if label in ("label", "label_name") else {column}
-    try:
-        for table, _ in source.read(Piece(file), reading):
-            table = with_partitions(table, file, source)
-            paths, labels = (_texts(table, name, file) for name in (column, label))
-            others = table.select([at for at, it in enumerate(table.schema.names) if it not in replaced])
-            yield from zip(paths, labels, _in_blocks(others, len(table), origin, spill), strict=True)
-    except RowError as error:
-        raise error.located("row" if reading.lines is None else "line", 0) from None
-    except HeadwaterError:
-        raise
-    except Exception as error:
-        raise DataError(f"Cannot read the list of files in {file.uri}: {error}") from error
+    with naming(f"the list of files in {file.uri}"):
+        try:
+            for table, _ in source.read(Piece(file), reading):
+                table = with_partitions(table, file, source)
+                paths, labels = (_texts(table, name, file) for name in (column, label))
+                others = table.select([at for at, it in enumerate(table.schema.names) if it not in replaced])
+                yield from zip(paths, labels, _in_blocks(others, len(table), origin, spill), strict=True)
+        except RowError as error:
+            raise error.located("row" if reading.lines is None else "line", 0) from None
 
 
 def _texts(table: pa.Table, name: str | None, file: InputFile) -> list[str | None]:

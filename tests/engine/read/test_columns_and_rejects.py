@@ -76,6 +76,16 @@ def test_one_bad_row_too_many_stops_the_run(convert):
         convert(BAD_ROWS, rejects=2, types={"v": "int"})
 
 
+def test_the_limit_is_not_blamed_for_a_fault_that_cannot_be_set_aside(convert):
+    with pytest.raises(DataError, match="line 1.*Such a fault cannot be set aside"):
+        convert({"a.json": '[{"a": 1}, 3]'}, rejects=1)
+
+
+def test_a_time_of_day_in_a_date_is_named(convert):
+    with pytest.raises(DataError, match="line 2.*time of day, declare the column as timestamp"):
+        convert("a\n2024-01-01T03:00:00\n", types={"a": "date"})
+
+
 def test_rejects_keep_their_lines_in_a_cut_file(convert, small_units):
     dataset = convert("a,b\n" + ("1,2\n" * 99 + "3\n") * 10, rejects=10)
     rejects = map(json.loads, Path(dataset.uri, "rejects.jsonl").read_text().splitlines())
