@@ -13,6 +13,7 @@ from tfx.types.component_spec import ChannelParameter
 import headwater
 from headwater import storage
 from headwater._util.digests import digest
+from headwater._util.resources import rare_collections
 from headwater.components.arguments import RUN_SPAN, ingest_config
 from headwater.components.base_example_gen import ExampleGen, FileBasedExampleGenSpec
 from headwater.components.compat import UncachedOnClusters
@@ -40,6 +41,7 @@ class SpanWindowSpec(types.ComponentSpec):
 
 class WindowDriver(KeyDriver):
     @staticmethod
+    @rare_collections()
     def cache_key(properties: dict[str, Any], inputs: Inputs, pipeline_root: str) -> Key:
         """An older span may have changed, or been stopped, which the step's inputs do not show."""
         span = artifact_utils.get_single_instance(list(inputs["newest"])).span

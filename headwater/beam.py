@@ -87,7 +87,8 @@ def _published(
 
     subject = Subject.of(job)
 
-    def publish(manifest: Manifest) -> str:
+    def publish(result: bytes) -> str:
+        manifest = Manifest.from_bytes(result, folder)
         Scratch(folder).remove()
         started = pinned or runs.start(root, manifest.series)
         # A retry finds its own dataset, as the loser of a race finds the winner's.

@@ -172,9 +172,8 @@ def lines(repeat: int, max_rows: int, only: Sequence[str]) -> Iterator[str]:
         work = job.body("plan", Whole).work
         held = job.body("index", writing.Dealt).table.file.size
         _write(job)
-        manifest = job.body("result", Manifest)
-        job.measure("Launcher, publishing", 1, 1, _publish, manifest.to_bytes())
-    written = sum(it.size for it in manifest.shards)
+        job.measure("Launcher, publishing", 1, 1, _publish, manifest := job.body("result", bytes))
+    written = sum(it.size for it in Manifest.from_bytes(manifest, BUCKET).shards)
     yield markdown(
         f"Simulated: {files * size / 1e12:,.0f} TB of taxi CSV in {files:,} files", _HEADER, job.lines
     )

@@ -108,7 +108,11 @@ def dry_run(
 def ingest_each(config: IngestConfig) -> Iterator[Dataset]:
     root = _root(config)
     run, jobs = partial(_publish, root), resolve_backfill(config)
-    return with_types_compared(publish_each(jobs, root, run), root) if config.backfill else map(run, jobs)
+    with rare_collections():
+        if config.backfill:
+            yield from with_types_compared(publish_each(jobs, root, run), root)
+        else:
+            yield from map(run, jobs)
 
 
 def _root(config: IngestConfig) -> str:
@@ -117,7 +121,6 @@ def _root(config: IngestConfig) -> str:
     return storage.normalize(config.output)
 
 
-@rare_collections()
 def _publish(root: str, job: Request) -> Dataset:
     with progress_bar(shown=is_watched()) as progress:
         return publish(job, root, progress)

@@ -185,7 +185,7 @@ class Manifest(_Record):
         return found
 
     def to_bytes(self) -> bytes:
-        entries = len(self.inputs) + sum(len(it.members) for it in self.shards)
+        entries = len(self.inputs) + len(self.features) + sum(len(it.members) for it in self.shards)
         if entries < 1000:
             return json.dumps(self.model_dump(mode="json"), indent=1).encode() + b"\n"
         # Indenting is slow, and no one reads so much.

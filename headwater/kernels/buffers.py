@@ -1,5 +1,6 @@
 """NumPy views of Arrow buffers. Arrow's own conversions copy, and import pandas."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,10 @@ class Strings:
 
     def take(self, places: NDArray[np.int64]) -> "Strings":
         return Strings.of_ranges(self.data, self.offsets[places], self.offsets[places + 1])
+
+    def to_list(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def to_arrow(self, kind: pa.DataType | None = None) -> pa.Array:
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]

@@ -4,7 +4,7 @@ import os
 import tempfile
 import weakref
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsBytes
 
 from headwater.sources.base import InputFile
 from headwater.storage.local import reporting
@@ -34,15 +34,11 @@ class SpilledBlock:
     def __bytes__(self) -> bytes:
         return os.pread(self.spill.file.fileno(), self.size, self.start)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets the bytes themselves."""
-        return bytes, (bytes(self),)
-
 
 class Row(NamedTuple):
-    """Neighbours share a block, so that a work unit carries little more than its own rows."""
+    """Neighbours share a block, so that a work unit reads little more than its own rows."""
 
-    block: SpilledBlock | bytes  # Some rows of the table, as an Arrow stream.
+    block: SupportsBytes  # Some rows of the table, as an Arrow stream.
     number: int  # Within the block.
     origin: str  # A digest of the table.
 

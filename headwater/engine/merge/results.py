@@ -1,5 +1,6 @@
 """The result of one unit, and of all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from headwater.engine.encode.schema import Schema
@@ -19,7 +20,7 @@ class UnitResult:
     summary: Summary = field(default_factory=Summary)
     block_sets: list[BlockSet] = field(default_factory=list)
     bad_rows: BadRows = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    readings: Sequence[Reading] = ()
     error: DataError | None = None  # Not raised yet, since a wrongly guessed start may be its cause.
 
 

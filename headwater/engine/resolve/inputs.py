@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from headwater import storage
-from headwater._util.resources import default_memory, rare_collections
+from headwater._util.resources import default_memory
 from headwater.engine.resolve.fingerprints import fingerprints
 from headwater.engine.resolve.job import Job, QueryRequest, Request
 from headwater.engine.resolve.labelling import Listed, folder_labels, media_of, with_metadata_table
@@ -24,7 +24,6 @@ from headwater.sources.registry import FORMATS
 from headwater.storage.prefetch import kept_in_memory
 
 
-@rare_collections()
 def resolve(config: IngestConfig) -> Request:
     if config.backfill:
         raise UsageError("A backfill makes one dataset for each span. Call headwater.backfill for it.")
@@ -144,7 +143,7 @@ def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tupl
 def _pin(files: Listed, config: IngestConfig) -> tuple[InputFile, ...]:
     inputs: list[InputFile] = []
     allowed, room = set(config.labels), (config.memory or default_memory()) // 8
-    entries = kept_in_memory(files.entries, room)
+    entries = files.entries if config.uses_beam else kept_in_memory(files.entries, room)
     for entry, path, split, label, row, fingerprint in zip(
         entries,
         files.paths,

@@ -1,6 +1,6 @@
 """What a run is asked for, and the job that this becomes once its inputs are pinned."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -60,7 +60,7 @@ class Request:
         )
 
     @property
-    def files(self) -> tuple[InputFile, ...]:
+    def files(self) -> Sequence[InputFile]:
         """The user's files that the dataset is made of."""
         return ()
 
@@ -106,7 +106,7 @@ class QueryRequest(Request):
 @dataclass(frozen=True)
 class Job(Request):
     format: str
-    inputs: tuple[InputFile, ...]
+    inputs: Sequence[InputFile]
     skipped: tuple[str, ...] = ()
     _: KW_ONLY
     queries_run: tuple[QueryRecord, ...] = ()  # Those whose results are the inputs.
@@ -115,7 +115,7 @@ class Job(Request):
     input_spans: Mapping[str, int] = field(default_factory=dict)  # By URI, in a window.
 
     @property
-    def files(self) -> tuple[InputFile, ...]:
+    def files(self) -> Sequence[InputFile]:
         return () if self.config.is_known_by_rows else self.inputs
 
     @property

@@ -7,7 +7,6 @@ from functools import partial
 
 from headwater import storage
 from headwater._util.extras import require_runner
-from headwater._util.resources import rare_collections
 from headwater.dataset import Dataset, commit, runs, states
 from headwater.dataset.manifest import Manifest
 from headwater.dataset.names import name_of, root_of
@@ -26,7 +25,6 @@ _TRIES = 3
 
 
 @reporting_memory()
-@rare_collections()
 def _write_shards(job: Request, progress: Progress, root: str, folder: str) -> Manifest:
     """The drivers are imported late, since they load the kernels, which a reused run does not need."""
     make_folder_for(job, folder)

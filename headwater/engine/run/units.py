@@ -29,7 +29,7 @@ from headwater.engine.shuffle.split_keys import KeyRule
 from headwater.engine.statistics.summary import summarize
 from headwater.errors import DataError
 from headwater.kernels import evidence as ev
-from headwater.sources.base import Source
+from headwater.sources.base import Reading, Source
 
 _NO_ROWS = np.zeros(0, np.int8)
 
@@ -47,8 +47,8 @@ class EncodePass:
     cancelled: Event = field(default_factory=Event)
 
     def process(self, unit: Unit, mapper: Mapper = map) -> UnitResult:
-        result = UnitResult(summary := Summary())
-        chunks = read_chunks(self.source, unit, result.readings)
+        summary, readings = Summary(), list[Reading]()
+        result, chunks = UnitResult(summary, readings=readings), read_chunks(self.source, unit, readings)
         try:
             for part in mapper(lambda chunk: self._process_chunk(unit, chunk, summary.is_encoded), chunks):
                 summary.add(part.summary)

@@ -130,16 +130,16 @@ def _fill_ranks(stats: Any, summary: StringSummary) -> int:
     """Returns the count of the ranked values that are not UTF-8."""
     ranked, not_text = summary.ranked(sys.maxsize), 0
     best = np.argsort(-ranked.counts, kind="stable")[:_RANKS]
-    best = best[ranked.counts[best] >= 1].tolist()  # As in TFDV, which leaves out what weighs less.
-    for rank, (count, value) in enumerate(
-        sorted(((ranked.counts[at].item(), ranked.values[at]) for at in best), reverse=True)
-    ):
+    best = best[ranked.counts[best] >= 1]  # As in TFDV, which leaves out what weighs less.
+    pairs = zip(ranked.counts[best].tolist(), ranked.values.take(best).to_list(), strict=True)
+    add_bucket = stats.rank_histogram.buckets.add
+    for rank, (count, value) in enumerate(sorted(pairs, reverse=True)):
         try:
             label = value.decode()
         except UnicodeDecodeError:
             label = _NOT_TEXT
             not_text += count
-        stats.rank_histogram.buckets.add(low_rank=rank, high_rank=rank, label=label, sample_count=count)
+        add_bucket(low_rank=rank, high_rank=rank, label=label, sample_count=count)
         if rank < _TOP_VALUES:
             stats.top_values.add(value=label, frequency=count)
     return not_text

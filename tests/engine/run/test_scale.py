@@ -1,5 +1,6 @@
 """The paths that only a large job takes on Beam, with limits so low that a small one takes them."""
 
+import io
 import pickletools
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import write_files
+from PIL import Image
 
 import headwater
 from headwater import storage
 from headwater.engine.resolve.inputs import resolve
-from headwater.engine.run.beam import chain, encoding, messages
+from headwater.engine.run.beam import chain, encoding, messages, packing
 from headwater.engine.run.beam.scratch import Scratch
 from headwater.engine.run.progress import Progress
 from headwater.options.config import IngestConfig
@@ -165,14 +167,15 @@ def test_the_output_folder_holds_no_pickle_and_shows_the_progress(source, tmp_pa
             list(pickletools.genops(data))
 
 
-def test_the_shuffle_makes_at_most_one_request_for_each_megabyte(tmp_path, minio, minio_server):
-    megabytes = 200
+@pytest.mark.parametrize("options", [{}, {"distinct": True, "stratify": "k"}], ids=["plain", "census"])
+def test_the_shuffle_makes_at_most_one_request_for_each_megabyte(tmp_path, minio, minio_server, options):
+    megabytes = 220
     with open(tmp_path / "in.csv", "w") as file:
         file.write("k,text\n")
         file.writelines(f"{n % 5},{f'x{n:09}' * 100}\n" for n in range(megabytes * 1000))
     minio_server.proxy.reset()
     output = f"{minio}/{tmp_path.name}"
-    dataset = headwater.ingest(tmp_path / "in.csv", output, beam_args=IN_MEMORY, shards=8)
+    dataset = headwater.ingest(tmp_path / "in.csv", output, beam_args=IN_MEMORY, shards=8, **options)
     requests = [it for it in minio_server.proxy.requests if "/.work/" in it.path]
     assert sum(dataset.rows.values()) == megabytes * 1000
     assert megabytes / 10 < len(requests) <= megabytes
@@ -183,7 +186,6 @@ def test_workers_hash_a_large_input_and_the_launcher_remembers_it(source, tmp_pa
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name in ("SETTLING_SECONDS", "LEAST_BYTES"):
         monkeypatch.setattr(f"headwater.storage.remembered.{name}", 0)
-    monkeypatch.setattr("headwater.engine.resolve.inputs.kept_in_memory", lambda entries, _: entries)
     monkeypatch.setattr("headwater.engine.resolve.hashing_job._LEAST_BYTES", 1000)
     monkeypatch.setattr("headwater.storage.local._hash", lambda *_: pytest.fail("The launcher hashed."))
     processes = [*IN_MEMORY, "--direct_running_mode=multi_processing"]
@@ -205,6 +207,30 @@ def test_python_data_stays_out_of_the_messages(tmp_path, monkeypatch):
     monkeypatch.setattr(chain, "plan_job", lambda *it: starts.append(start := plan_job(*it)) or start)
     assert_same_on_beam({"x": np.random.default_rng(0).random(300_000)}, tmp_path)
     assert [len(it.element[1]) < 20_000 for it in starts] == [True]
+
+
+def test_the_cells_of_a_table_of_images_stay_out_of_the_messages(tmp_path, monkeypatch):
+    starts, plan_job, random = [], chain.plan_job, np.random.default_rng(0)
+    monkeypatch.setattr(chain, "plan_job", lambda *it: starts.append(start := plan_job(*it)) or start)
+    monkeypatch.setattr("headwater.engine.resolve.media_tables._BLOCK_ROWS", 16)
+    Image.new("RGB", (2, 2)).save(image := io.BytesIO(), "PNG")
+    table = "file,caption\n" + "".join(f"{n}.png,x{random.bytes(5000).hex()}\n" for n in range(60))
+    write_files(tmp_path / "in", {f"{n}.png": image.getvalue() for n in range(60)} | {"list.csv": table})
+    assert sum(assert_same_on_beam(tmp_path / "in", tmp_path, image_column="file").rows.values()) == 60
+    assert [len(it.element[1]) < 20_000 for it in starts] == [True]
+
+
+def test_a_list_of_files_is_unpacked_only_where_it_is_needed(tmp_path, monkeypatch):
+    unpacked, as_objects = Counter(), packing._as_objects
+
+    def counting(columns):
+        unpacked.update(map(type, items := as_objects(columns)))
+        return items
+
+    monkeypatch.setattr(packing, "_as_objects", counting)
+    write_files(tmp_path / "in", {f"{n}.csv": f"n\n{n}\n" for n in range(1200)})
+    assert sum(assert_same_on_beam(tmp_path / "in", tmp_path).rows.values()) == 1200
+    assert 1200 <= unpacked[storage.Entry] < 5 * 1200  # To cut, to encode, to follow, and for the manifest.
 
 
 @pytest.mark.parametrize("options", [{}, {"shards": 2, "distinct": True}, {"shuffle": False}], ids=str)

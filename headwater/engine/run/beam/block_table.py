@@ -36,8 +36,9 @@ def add_buckets(file: ScratchFile, buckets: Iterable[tuple[int, Bucket]], saves_
         keys, sizes = keys or bucket.keys, (bucket.size, bucket.compressed_size)
         for data, rows in merged_blocks(bucket):
             compress = is_worth_compressing(data) if compress is None else compress
-            _, *place = file.add_block(data, compress)
-            table.append((split, bucket.number, bucket.seed or 0, rows, *sizes, *place, 0))
+            place = file.add_block(data, compress)
+            where = place.start, place.stop, place.size
+            table.append((split, bucket.number, bucket.seed or 0, rows, *sizes, *where, 0))
             sizes = 0, 0  # The first block has counted for all.
     return file.add_value((np.array(table, np.int64).ravel(), keys))
 

@@ -9,7 +9,7 @@ import numpy as np
 from headwater._util.parallel import ordered_map
 from headwater.engine.run.beam.block_table import READERS
 from headwater.engine.run.beam.messages import Mail, Message
-from headwater.engine.run.beam.scratch import Place, ScratchFile
+from headwater.engine.run.beam.scratch import Place, ScratchFile, adjacent_blocks
 from headwater.engine.run.beam.work import Whole, Work, task_blocks
 from headwater.engine.shuffle import census
 from headwater.engine.shuffle.blocks import BlockStore
@@ -41,7 +41,7 @@ class Judged(NamedTuple):
 
 
 def _bits(work: Work) -> int:
-    """Those that pick the judge. There are up to four reads for each judge and stretch."""
+    """Those that pick the judge. There are up to three reads for each judge and stretch."""
     return min(max((work.layout.group_stretches // 3).bit_length() - 1, 1), RANGE_BITS)
 
 
@@ -104,21 +104,19 @@ def judge(mail: Mail) -> Iterator[Message]:
     with task_blocks() as store:
         verdicts = census.decide(work.config, _hold(work, noted, store), shares)
     with work.scratch.create() as file:
-        places = [file.add_block(verdicts[it.stretch].view(np.uint8), compress=True) for it in noted]
+        places = [file.add_value(verdicts[it.stretch]) for it in noted]
     for it, place in zip(noted, places, strict=True):
         yield Message("encode", it.stretch, Judged(it.entries, place), own.number)
 
 
 def verdicts_of(config: IngestConfig, judged: Sequence[Judged]) -> Verdicts:
     """Those of one stretch."""
-
-    def load(it: Judged) -> tuple[np.ndarray, ...]:
-        entries, kind = it.entries.block().view(ENTRY), census.no_verdicts(config, 0).dtype
-        return entries["unit"].copy(), entries["row"].copy(), it.verdicts.block().view(kind)
-
     if not judged:
         return {}
-    units, rows, verdicts = map(np.concatenate, zip(*ordered_map(load, judged, READERS), strict=True))
+    entries = np.concatenate([*adjacent_blocks([it.entries for it in judged])]).view(ENTRY)
+    verdicts = np.concatenate([*ordered_map(lambda it: it.verdicts.value(), judged, READERS)])
+    units, rows = entries["unit"].copy(), entries["row"].copy()
+    del entries
     found = {}
     for unit in np.unique(units).tolist():
         own = np.flatnonzero(units == unit)

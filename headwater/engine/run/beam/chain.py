@@ -15,6 +15,7 @@ from headwater.engine.plan import MAX_WEIGHT, Plan, cut_section, make_plan
 from headwater.engine.resolve.job import Job
 from headwater.engine.run.beam import census, encoding, merging, writing
 from headwater.engine.run.beam.messages import Element, Mail, Message, Step, elements
+from headwater.engine.run.beam.packing import Packed
 from headwater.engine.run.beam.progress import Reporter, watching
 from headwater.engine.run.beam.scratch import Scratch
 from headwater.engine.run.beam.work import Whole, Work, resume, task_blocks
@@ -40,13 +41,14 @@ class Start(NamedTuple):
 def plan_job(job: Job, folder: str, reporter: Reporter | None = None, whole: Schema | None = None) -> Start:
     """`whole` is the schema of the dataset that the job is a segment of."""
     (scratch := Scratch(folder)).open()
-    inputs = (replace(file, entry=scratch.for_workers(file.entry)) for file in job.inputs)
-    job = replace(job, inputs=tuple(inputs))
+    job = replace(job, inputs=scratch.for_workers(job.inputs))
     plan, reporter = make_plan(job, _PLANNERS), reporter or Reporter(None)
     if whole:
         plan = replace(plan, guess=SegmentSchema(plan.guess.evidence, whole, job.config))
     work = Work(job.config, plan.source, plan.layout, scratch, reporter, Pass(_better_guess(plan)))
-    first = Message(_RESUME.name, 0, Whole(job, plan.sections, work))
+    files = [Packed.of(it.files) for it in plan.sections]
+    sections = [replace(it, files=own) for it, own in zip(plan.sections, files, strict=True)]
+    first = Message(_RESUME.name, 0, Whole(replace(job, inputs=Packed.joined(files)), sections, work))
     return Start(next(elements(reporter.jobs_before, [first])), plan.layout.stretches)
 
 
@@ -95,8 +97,8 @@ def _fail(launcher: Scratch | None, error: Any) -> None:
     launcher.write(f"{error.exit_status}{error}".encode(errors="replace"), name=_ERROR)
 
 
-def _manifests(key: str, packed: bytes) -> Iterator[Manifest]:
-    yield from Mail([packed]).all(Manifest) if key.startswith("result/") else ()
+def _manifests(key: str, packed: bytes) -> Iterator[bytes]:
+    yield from Mail([packed]).all(bytes) if key.startswith("result/") else ()
 
 
 def create(starts: Sequence[Start]) -> Any:
@@ -106,7 +108,7 @@ def create(starts: Sequence[Start]) -> Any:
 
 
 class Convert(beam.PTransform):
-    """From the elements of planned jobs to their manifests. A `launcher` is left any error to raise."""
+    """From the elements of planned jobs to their manifests' bytes. A `launcher` is left any error."""
 
     def __init__(self, config: IngestConfig, stretches: int | None, launcher: Scratch | None = None) -> None:
         super().__init__()
@@ -149,7 +151,7 @@ def _convert(config: IngestConfig, starts: list[Start], scratch: Scratch, progre
     def build(pipeline: Any) -> None:
         convert = Convert(config, max(it.stretches for it in starts), scratch)
         manifests = pipeline | create(starts) | "Headwater" >> convert
-        _ = manifests | "Report" >> beam.Map(lambda it: scratch.write(it.to_bytes(), name=_RESULT))
+        _ = manifests | "Report" >> beam.Map(lambda it: scratch.write(it, name=_RESULT))
 
     try:
         with watching(scratch, progress):

@@ -13,6 +13,7 @@ from headwater.engine.plan import Section, Stretch, cut_section
 from headwater.engine.run.beam import census, merging
 from headwater.engine.run.beam.block_table import READERS, add_buckets
 from headwater.engine.run.beam.messages import Mail, Message
+from headwater.engine.run.beam.packing import Packed
 from headwater.engine.run.beam.scratch import Place
 from headwater.engine.run.beam.work import Work, task_blocks
 from headwater.engine.run.beam.writing import Dealt
@@ -57,7 +58,8 @@ def cut(mail: Mail) -> Iterator[Message]:
     (work,), (section,) = mail.all(Work), mail.all(Section)
     for stretch in (stretches := cut_section(work.source, work.layout, section, READERS)):
         yield Message("encode", stretch.numbers.start, work)
-        yield Message("encode", stretch.numbers.start, Task(section.number, stretch))
+        units = [replace(it, pieces=Packed.of(it.pieces)) for it in stretch.units]
+        yield Message("encode", stretch.numbers.start, Task(section.number, replace(stretch, units=units)))
     yield Message("follow", section.number, work)
     yield Message("follow", section.number, Expected(len(stretches)))
 
@@ -96,7 +98,8 @@ def encode_stretch(work: Work, task: Task, judged: list[census.Judged], end: int
                 summary.add(result.summary)
             except DataError as error:  # Its cause too may be a wrong guess.
                 result.error = result.error or error
-            results.append(replace(result, summary=Summary(), block_sets=[]))
+            readings = Packed.of(result.readings)
+            results.append(replace(result, summary=Summary(), block_sets=[], readings=readings))
             if result.error:
                 break
             index.add(unit, result.block_sets)

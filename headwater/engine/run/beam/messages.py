@@ -1,18 +1,16 @@
 """How steps talk. Each element is a message to one task of one step, and other steps pass it on.
 
 So a graph with many paths runs as one chain with one leaf, which is all that some runners, such as Dask's,
-run rightly. Only Beam carries the messages, which are therefore the one place where a pickle is safe.
+run rightly.
 """
 
-import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-import cloudpickle  # Unlike pickle, it can send a Reader from a notebook.
-import zstandard
-
+from headwater._util.resources import rare_collections
+from headwater.engine.run.beam.packing import pack, unpack
 from headwater.errors import DataError, UsageError
 
 T = TypeVar("T")
@@ -32,7 +30,7 @@ class Mail:
     def __init__(self, packed: Iterable[bytes]) -> None:
         self._bodies: dict[type, dict[Any, Any]] = defaultdict(dict)
         for data in packed:
-            order, body = pickle.loads(zstandard.decompress(data))
+            order, body = unpack(data)
             self._bodies[type(body)][order] = body
 
     def all(self, kind: type[T]) -> list[T]:
@@ -54,7 +52,7 @@ def elements(job: int, messages: Iterable[Message]) -> Iterator[Element]:
     for message in messages:
         before, packed = latest.get(type(message.body), (None, b""))
         if not before or before.body is not message.body or before.order != message.order:
-            packed = zstandard.compress(cloudpickle.dumps((message.order, message.body)), 1)
+            packed = pack((message.order, message.body))
             latest[type(message.body)] = message, packed
         yield f"{message.step}/{job}/{message.task}", packed
 
@@ -74,9 +72,10 @@ class Step:
             yield from ((key, it) for it in packed)
             return
         try:
-            if failure := (mail := Mail(packed)).first(Failure):
-                raise failure.error
-            yield from elements(int(job), self.handle(mail))
+            with rare_collections():
+                if failure := (mail := Mail(packed)).first(Failure):
+                    raise failure.error
+                yield from elements(int(job), self.handle(mail))
         except (DataError, UsageError) as error:
             if self.is_gate:
                 fail(error)

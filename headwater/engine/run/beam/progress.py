@@ -1,6 +1,7 @@
 """Shows a job's progress. Runners differ in what they tell, so tasks leave marks for the launcher to count.
 
-A stage leaves at most a hundred, however many tasks it has.
+A stage leaves at most a hundred, however many tasks it has. In a bucket each costs two requests, so there a
+small job leaves fewer.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from headwater.engine.run.progress import Progress
 from headwater.errors import StorageError
 
 _FOLDER, _STEPS, _POLL_SECONDS = "progress", 100, 1.0
+_TASKS_PER_REMOTE_MARK = 4
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,12 @@ class Reporter:
     jobs: int = 1
 
     def done(self, order: int, stage: str, part: range, total: int) -> None:
+        tasks = self.jobs * total
+        is_remote = self.scratch and storage.store_for(self.scratch.uri).remote
+        marks = max(tasks // _TASKS_PER_REMOTE_MARK, 1) if is_remote else tasks
         start, stop = (
-            (self.jobs_before * total + it) * _STEPS // (self.jobs * total) for it in (part.start, part.stop)
+            (self.jobs_before * total + it) * marks // tasks * _STEPS // marks
+            for it in (part.start, part.stop)
         )
         if self.scratch and stop > start:
             self.scratch.write(b"", name=f"{_FOLDER}/{order}-{stage}-{start}-{stop}")

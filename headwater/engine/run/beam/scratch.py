@@ -2,22 +2,28 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from headwater import storage
 from headwater.engine.merge import stored
 from headwater.engine.shuffle.blocks import Data, pack_block, unpack_block
 from headwater.errors import StorageError
+from headwater.sources.base import InputFile
+from headwater.sources.labelled import LabelledFile, row_of
 from headwater.storage import Entry, leases
 from headwater.storage.base import InputChangedError, Writer
 from headwater.storage.files import FetchedEntry
 from headwater.storage.local import LocalStore
 
 _NAME, _OPENED = ".work", "opened"
+_CARRIED_BYTES = 32 << 10
 
 
 class Place(NamedTuple):
@@ -27,15 +33,24 @@ class Place(NamedTuple):
     start: int
     stop: int
     size: int  # Of a block, once it is unpacked.
+    data: bytes | None = None  # Those of a small value, which spares its readers a request each.
 
     def read(self) -> bytes:
-        return self.file.read(self.start, self.stop)
+        return self.data or self.file.read(self.start, self.stop)
 
     def block(self) -> Data:
         return unpack_block(self.read(), self.size)
 
     def value(self) -> Any:
         return stored.from_bytes(self.read(), self.file.uri)
+
+
+def adjacent_blocks(places: Sequence[Place]) -> Iterator[Data]:
+    """With one request for those that follow each other in a file."""
+    for _, alike in groupby(places, lambda it: it.file.uri):
+        first, *_ = own = list(alike)
+        data = memoryview(first.file.read(first.start, own[-1].stop))
+        yield from (unpack_block(data[it.start - first.start : it.stop - first.start], it.size) for it in own)
 
 
 @dataclass
@@ -59,7 +74,8 @@ class ScratchFile:
         return self._append(*pack_block(block, compress), size=len(block))
 
     def add_value(self, value: Any) -> Place:
-        return self._append(stored.to_bytes(value))
+        place = self._append(data := stored.to_bytes(value))
+        return place._replace(data=data) if len(data) <= _CARRIED_BYTES else place
 
     def read(self, start: int, stop: int) -> bytes:
         try:
@@ -77,6 +93,20 @@ class _SpooledEntry(FetchedEntry):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _SpooledEntry, (self.uri, self.size, self.revision, self._copy)
+
+
+def _is_in_memory(entry: Entry) -> bool:
+    return isinstance(entry, FetchedEntry) or entry.uri.startswith("memory://")
+
+
+@dataclass(frozen=True, eq=False)
+class _StoredBlock:
+    """Rows of the table that lists images or audio."""
+
+    place: Place
+
+    def __bytes__(self) -> bytes:
+        return bytes(self.place.block())
 
 
 _fetch_once = lru_cache(maxsize=4)(storage.fetch_now)
@@ -120,12 +150,27 @@ class Scratch:
             yield (file := ScratchFile(uri, writer))
         file.writer, file.revision = None, entry_at(uri).revision
 
-    def for_workers(self, entry: Entry) -> Entry:
-        """An input that any process can read, and that is small in a message."""
+    def for_workers(self, files: Sequence[InputFile]) -> list[InputFile]:
+        """Inputs that any process can read, and that are small in a message."""
+        files = [
+            replace(it, entry=self._unfetched(it.entry)) if _is_in_memory(it.entry) else it for it in files
+        ]
+        if not (blocks := dict.fromkeys(row.block for row in map(row_of, files) if row)):
+            return files
+        with self.create() as file:
+            stored = {it: _StoredBlock(file.add_block(np.frombuffer(bytes(it), np.uint8))) for it in blocks}
+        return [
+            replace(it, row=it.row._replace(block=stored[it.row.block]))
+            if isinstance(it, LabelledFile) and it.row
+            else it
+            for it in files
+        ]
+
+    def _unfetched(self, entry: Entry) -> Entry:
         if entry.uri.startswith("memory://"):
             copy = entry_at(self.write(storage.fetch_now(entry).data))
             return _SpooledEntry(entry.uri, entry.size, entry.revision, copy)
-        return Entry(entry.uri, entry.size, entry.revision) if isinstance(entry, FetchedEntry) else entry
+        return Entry(entry.uri, entry.size, entry.revision)
 
     def open(self) -> None:
         self.write(b"", name=_OPENED)

@@ -207,4 +207,4 @@ def describe(mail: Mail) -> Iterator[Message]:
     }
     for name, value in counts.items():  # Counted here, where a duplicated bundle cannot inflate them.
         Metrics.counter("headwater", name).inc(value)
-    yield Message("result", 0, manifest)
+    yield Message("result", 0, manifest.to_bytes())
