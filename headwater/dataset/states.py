@@ -20,8 +20,6 @@ from headwater.dataset.series import series_in
 from headwater.errors import HeadwaterError, StorageError
 from headwater.storage import leases
 
-_REQUESTS = 16
-
 
 class States:
     """The states of some datasets, by their own manifests and by the root's recorded runs."""
@@ -49,7 +47,7 @@ class States:
         def load(run: Run) -> tuple[str, Content]:
             return run.id, (runs.read(self._root, run) or {"content": {}})["content"]
 
-        among, workers = sorted(among), _REQUESTS if storage.store_for(self._root).remote else 1
+        among, workers = sorted(among), storage.requests_at_once(self._root)
         self._content |= ordered_map(load, [it for it in among if it.id not in self._content], workers)
         return {(run.series, key): run for run in among for key in self._content[run.id]}
 

@@ -22,12 +22,14 @@ __all__ = [
     "normalize",
     "open_entry",
     "read_whole",
+    "requests_at_once",
     "store_for",
     "write",
 ]
 
 _LOCAL = LocalStore()
 _TINY_BYTES = 8 << 10
+_REMOTE_REQUESTS = 16
 _CREDENTIALS = re.compile(r"^[^/]*[:@]|\?.*(credential|key|password|secret|sig|token)[\w-]*=", re.IGNORECASE)
 
 
@@ -53,6 +55,11 @@ def _object_store(scheme: str) -> Store:
 
 def store_for(uri: str) -> Store:
     return _LOCAL if uri[:1] == "/" or not (scheme := _scheme(uri)) else _object_store(scheme)
+
+
+def requests_at_once(*uris: str) -> int:
+    """How many small requests to make side by side. Threads only slow down those to a disk."""
+    return _REMOTE_REQUESTS if any(store_for(it).remote for it in uris) else 1
 
 
 def normalize(location: str | os.PathLike[str]) -> str:

@@ -18,8 +18,6 @@ from headwater.sources.lake.snapshot import DataFile, Snapshot, TableFile
 from headwater.sources.registry import FORMATS
 from headwater.storage import Entry
 
-_REMOTE_REQUESTS = 16
-
 
 def table_jobs(config: IngestConfig, format_name: str) -> Iterator[Job]:
     """One for each span that the config asks for."""
@@ -109,8 +107,8 @@ def _pinned(files: Sequence[DataFile], snapshot: Snapshot, config: IngestConfig)
             )
         return entry
 
-    is_remote = any(storage.store_for(it.uri).remote for it in files[:1])
-    entries = list(ordered_map(listed, files, _REMOTE_REQUESTS if is_remote else 1))
+    requests = storage.requests_at_once(*(it.uri for it in files[:1]))
+    entries = list(ordered_map(listed, files, requests))
     inputs, schema = [], digest(snapshot.columns)
     for file, entry, fingerprint in zip(files, entries, fingerprints(entries, config), strict=True):
         deleted, path = file.deleted(), file.uri.rpartition("/")[2]

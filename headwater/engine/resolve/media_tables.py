@@ -20,7 +20,7 @@ from headwater.sources.labelled import Row, Spill
 from headwater.sources.reshape import with_partitions
 from headwater.storage import Entry
 
-_REMOTE_REQUESTS, _BLOCK_ROWS = 16, 1024
+_BLOCK_ROWS = 1024
 _FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d*[1-9]\d*\s*")
 
 Place = tuple[InputFile, int]  # A table, and a row's number.
@@ -55,8 +55,8 @@ def listed_files(
             )
         return entry
 
-    is_remote, inside = any(storage.store_for(uri).remote for uri, _ in wanted), storage.join(root, "")
-    entries = list(ordered_map(find, wanted, _REMOTE_REQUESTS if is_remote else 1))
+    requests, inside = storage.requests_at_once(*(uri for uri, _ in wanted)), storage.join(root, "")
+    entries = list(ordered_map(find, wanted, requests))
     return Listed(
         entries, [uri.removeprefix(inside) for uri, _ in wanted], [it for _, it in wanted], labels, rows
     )

@@ -29,7 +29,7 @@ _SIGNS = {
 }
 _READABLE = {"Delta Lake": "delta", "Iceberg": "iceberg"}
 _DATA_FORMATS = ("parquet", "orc", "avro", None)  # Trino gives data files no suffix.
-_NAMES_SEEN, _REQUESTS = 500, 16  # Fewer names than one page of a listing holds.
+_NAMES_SEEN = 500  # Fewer names than one page of a listing holds.
 
 
 class Table(NamedTuple):
@@ -61,7 +61,7 @@ def table_format(config: IngestConfig) -> str | None:
     if config.pattern or config.input_split or config.is_python_data:
         return None
     places = [f"{uri}/{name}/" for name in _SIGNS]
-    found = ordered_map(_probe, places, len(places) if storage.store_for(uri).remote else 1)
+    found = ordered_map(_probe, places, storage.requests_at_once(uri))
     table = next(filter(None, list(found)), None)  # Delta and Hudi tables can carry Iceberg's metadata too.
     return _READABLE.get(table.format) if table else None
 
@@ -94,7 +94,7 @@ class TableFinder:
         }
         if unseen and not any(it.uri in above for it in self._found):
             places = [f"{folder}/{name}/" for folder in sorted(unseen) for name in _SIGNS]
-            requests = _REQUESTS if storage.store_for(places[0]).remote else 1
+            requests = storage.requests_at_once(places[0])
             self._found.update(filter(None, ordered_map(_probe, places, requests)))
             self._asked |= unseen
         found = [it for it in self._found if it.uri in above]

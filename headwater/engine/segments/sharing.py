@@ -12,15 +12,13 @@ from headwater.engine.merge.summaries import Summary, SummaryTree
 from headwater.engine.segments.stored import StoredSegment, read_statistics
 from headwater.engine.statistics.summary import Statistics
 
-_REQUESTS = 16
-
 
 class Sharing(AbstractContextManager["Sharing"]):
     """It works in the background, so that a store copies the old segments while new ones are converted."""
 
     def __init__(self, folder: str, is_shuffled: bool) -> None:
         self._folder, self._is_shuffled, self._store = folder, is_shuffled, storage.store_for(folder)
-        self._workers = _REQUESTS if self._store.remote else 1
+        self._workers = storage.requests_at_once(folder)
         self._pool = ThreadPoolExecutor(self._workers, "headwater-share")
         self._started: dict[str, Future[None]] = {}  # By the new file's URI.
 

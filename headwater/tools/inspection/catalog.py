@@ -26,7 +26,6 @@ R = TypeVar("R")
 
 _MAY_BE_ARCHIVE = re.compile(r"([^/.][^/]*/archive/[^/]+/)?[^/.][^/]*")
 _MAY_HOLD_ARCHIVE = re.compile(r"[^/.][^/]*/archive/[^/]+")
-_REQUESTS = 16
 
 
 class ClosedDataset(NamedTuple):
@@ -47,7 +46,7 @@ class Catalog:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """For functions that wait for the root's store."""
-        return list(ordered_map(function, items, _REQUESTS if self._store.remote else 1))
+        return list(ordered_map(function, items, storage.requests_at_once(self.root)))
 
     def if_allowed(self, read: Callable[[str], R], uri: str) -> R | None:
         try:

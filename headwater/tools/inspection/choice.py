@@ -15,7 +15,7 @@ from headwater.errors import DataError, StorageError, UsageError, suggest
 from headwater.options.ranges import to_span
 from headwater.tools.inspection.catalog import Catalog
 
-_LISTED, _REQUESTS = 20, 16
+_LISTED = 20
 
 
 def _number(span: Any) -> int | None:
@@ -156,5 +156,5 @@ def described(datasets: Sequence[Dataset]) -> list[dict[str, Any]]:
             "models": [it.name for it in found if it.kind == "model"],
         }
 
-    is_remote = any(storage.store_for(it.uri).remote for it in datasets[:1])
-    return list(ordered_map(describe, datasets, _REQUESTS if is_remote else 1))
+    requests = storage.requests_at_once(*(it.uri for it in datasets[:1]))
+    return list(ordered_map(describe, datasets, requests))

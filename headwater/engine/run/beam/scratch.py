@@ -20,7 +20,6 @@ from headwater.sources.labelled import LabelledFile, row_of
 from headwater.storage import Entry, leases
 from headwater.storage.base import InputChangedError, Writer
 from headwater.storage.files import FetchedEntry
-from headwater.storage.local import LocalStore
 
 _NAME, _OPENED = ".work", "opened"
 _CARRIED_BYTES = 32 << 10
@@ -144,9 +143,7 @@ class Scratch:
     def create(self) -> Iterator[ScratchFile]:
         self.keep_alive()
         store = storage.store_for(uri := storage.join(self.uri, uuid.uuid4().hex))
-        with (
-            store.create(uri, durable=False) if isinstance(store, LocalStore) else store.create(uri) as writer
-        ):
+        with store.create_scratch(uri) as writer:
             yield (file := ScratchFile(uri, writer))
         file.writer, file.revision = None, entry_at(uri).revision
 
