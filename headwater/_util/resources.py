@@ -1,4 +1,4 @@
-"""How many cores and how much memory this process may use, in a container or outside one."""
+"""The cores, memory and cache folder that this process may use, in a container or outside one."""
 
 import gc
 import math
@@ -40,6 +40,10 @@ def default_memory() -> int:
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     wanted = max(DEFAULT_MEMORY, usable_cores() * (256 << 20))
     return min(wanted, min([installed, *(limit for (limit,) in limits)]) // 2)
+
+
+def cache_folder() -> str:
+    return os.path.expanduser(os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "headwater"))
 
 
 @contextmanager

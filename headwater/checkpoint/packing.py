@@ -78,7 +78,7 @@ def _identify(contents: Contents) -> tuple[str, list[tuple[str, int]]]:
 
 
 def _refuse_inside(uri: str, folder: str) -> None:
-    if storage.join(real(uri), "").startswith(storage.join(real(folder), "")):
+    if storage.is_inside(uri, folder):
         raise UsageError(f"Writing {uri} would change {folder}. Put the archive outside it.")
 
 

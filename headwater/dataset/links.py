@@ -25,22 +25,16 @@ def _links(folder: str, deep: bool, closed: list[str]) -> Iterator[str]:
                     closed.append(child.path)
 
 
-def _with_parents(path: str) -> Iterator[str]:
-    while path != "/":
-        yield path
-        path = os.path.dirname(path)
-
-
 class Links:
     """The links in a root as they are now: in all its folders or, unless `deep`, only in the top one."""
 
     def __init__(self, root: str, deep: bool = True) -> None:
         self.closed: list[str] = []  # The folders that this user may not look into.
         found = [] if storage.store_for(root).remote else sorted(_links(root, deep, self.closed))
-        around_root = {*_with_parents(os.path.realpath(root))} if found else set()
+        around_root = {*storage.upwards(os.path.realpath(root))} if found else set()
         targets = {os.path.realpath(it): it for it in found}
         self._targets = {path: link for path, link in targets.items() if path not in around_root}
-        self._holders = {it: link for path, link in self._targets.items() for it in _with_parents(path)}
+        self._holders = {it: link for path, link in self._targets.items() for it in storage.upwards(path)}
 
     def to(self, uri: str) -> str | None:
         """A link that leads to `uri`, into it, or to a folder of the root that holds it."""
@@ -48,5 +42,5 @@ class Links:
             return None
         path = os.path.realpath(uri)
         return self._holders.get(path) or next(
-            filter(None, map(self._targets.get, _with_parents(path))), None
+            filter(None, map(self._targets.get, storage.upwards(path))), None
         )

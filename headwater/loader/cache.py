@@ -11,6 +11,7 @@ from typing import Any
 import xxhash
 
 from headwater._util.digests import digest
+from headwater._util.resources import cache_folder
 
 _CHECKSUM_BYTES = 8
 _SUFFIX = ".cached"
@@ -22,7 +23,7 @@ class Cache:
     """A cache that cannot be read or written only costs time, so that is never an error."""
 
     def __init__(self, folder: str | None = None, size: int = 0) -> None:
-        default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "headwater", "loader")
+        default = Path(cache_folder(), "loader")
         self._folder, self._size = Path(os.path.abspath(os.path.expanduser(folder or default))), size
         self._room = 0  # What this process may add before it looks at the folder again.
 

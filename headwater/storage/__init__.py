@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from headwater.errors import UsageError
 from headwater.storage.base import Entry, Store
 from headwater.storage.files import EntryFile, FetchedEntry
-from headwater.storage.local import LocalStore
+from headwater.storage.local import LocalStore, real
 from headwater.storage.memory import MEMORY
 from headwater.storage.objects import ObjectStore
 
@@ -17,6 +18,7 @@ __all__ = [
     "Store",
     "fetch",
     "fetch_now",
+    "is_inside",
     "join",
     "listing",
     "normalize",
@@ -24,6 +26,7 @@ __all__ = [
     "read_whole",
     "requests_at_once",
     "store_for",
+    "upwards",
     "write",
 ]
 
@@ -82,6 +85,18 @@ def normalize(location: str | os.PathLike[str]) -> str:
 
 def join(uri: str, *names: str) -> str:
     return "/".join([uri.rstrip("/"), *names])
+
+
+def upwards(path: str) -> Iterator[str]:
+    """A path and the folders above it, innermost first and without the top one, "/"."""
+    while path not in ("", "/"):
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def is_inside(uri: str, folder: str) -> bool:
+    """Whether `uri` is the folder or lies in it, once links are resolved."""
+    return join(real(uri), "").startswith(join(real(folder), ""))
 
 
 def read_whole(uri: str) -> bytes | None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
+from headwater._util.resources import cache_folder
+
 LEAST_BYTES = 256 << 10  # A smaller file is hashed faster than it is looked up.
 # A second edit within one tick of a file system's clock would leave the times as they are.
 SETTLING_SECONDS = 3
@@ -41,7 +43,7 @@ def _ask(*statements: tuple[Any, ...]) -> Any:
     """The last statement's first row. A cache that cannot be used only costs time."""
     import sqlite3
 
-    folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "headwater")
+    folder = cache_folder()
     path = os.path.join(folder, "fingerprints-1.sqlite")
     with suppress(OSError):
         os.makedirs(folder, 0o700, exist_ok=True)

@@ -12,7 +12,7 @@ from headwater.errors import DataError, StorageError, UsageError, suggest
 from headwater.sources.export import FILE_NAME, SUFFIXES, Export, StoredFile, is_export
 from headwater.sources.registry import FORMATS
 from headwater.storage import ObjectStore, documents, permissions, staging
-from headwater.storage.local import real, reporting
+from headwater.storage.local import reporting
 from headwater.tools.inspection import verify
 from headwater.tools.layouts.upload import CLAIM, Upload
 
@@ -36,7 +36,7 @@ def export(dataset: Dataset, target: str, layout: str) -> dict[str, Any]:
     dataset.require_examples()
     if not dataset.manifest.features:
         raise UsageError("The dataset has no features, so there is nothing to export.")
-    if f"{real(target)}/".startswith(f"{real(dataset.uri)}/"):
+    if storage.is_inside(target, dataset.uri):
         raise UsageError(f"{target} lies in the dataset's own folder. Give a folder outside it.")
     with reporting("write", target):
         done, reused = _publish(dataset, target, layout)

@@ -54,8 +54,7 @@ def inside(folder: str, path: str) -> str:
 
 def folders_above(path: str) -> Iterator[str]:
     """Those of a relative path, innermost first."""
-    while path := path.rpartition("/")[0]:
-        yield path
+    return storage.upwards(path.rpartition("/")[0])
 
 
 class Tree:

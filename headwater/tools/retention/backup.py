@@ -37,7 +37,7 @@ class Outcome:
 
 class Backup:
     def __init__(self, source: str, target: str) -> None:
-        if storage.join(real(target), "").startswith(storage.join(real(source), "")):
+        if storage.is_inside(target, source):
             raise UsageError(f"Cannot copy {source} into itself. Give a target outside it.")
         self._source, self._target, self._outcome = source, target, Outcome(target)
         self._destination = Destination(target)

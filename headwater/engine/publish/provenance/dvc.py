@@ -15,6 +15,7 @@ import xxhash
 from headwater._util.parallel import ordered_map
 from headwater._util.resources import usable_cores
 from headwater.dataset.manifest import Input, Manifest
+from headwater.storage import upwards
 
 _LOCK, _STEP = "dvc.lock", 1 << 20
 # A file of DVC's that cannot be understood tracks nothing.
@@ -26,7 +27,7 @@ def with_dvc_hashes(manifest: Manifest) -> Manifest:
     paths = [it.uri for it in manifest.inputs if it.uri[0] == "/"]
     if not (outputs := _outputs(paths)):
         return manifest
-    owners = {path: next(filter(outputs.__contains__, _upwards(path)), None) for path in paths}
+    owners = {path: next(filter(outputs.__contains__, upwards(path)), None) for path in paths}
     tracked = list({it.uri: it for it in manifest.inputs if owners.get(it.uri)}.values())
     workers = usable_cores() if sum(it.size for it in tracked) > _STEP * len(tracked) else 1
     members: dict[str, dict[str, str]] = {}
@@ -42,15 +43,9 @@ def with_dvc_hashes(manifest: Manifest) -> Manifest:
     )
 
 
-def _upwards(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
-
-
 def _outputs(paths: list[str]) -> dict[str, str]:
     """The md5 of each output that is recorded beside or above `paths`. Costs one listing for a folder."""
-    folders = {above for it in {path.rpartition("/")[0] for path in paths} for above in _upwards(it)}
+    folders = {above for it in {path.rpartition("/")[0] for path in paths} for above in upwards(it)}
     outputs: dict[str, str] = {}
     for folder in sorted(folders | {""}) if paths else ():
         names: list[str] = []
@@ -128,7 +123,7 @@ def _unchanged(output: str, md5: str, actual: dict[str, str]) -> list[str]:
 
 def _caches(output: str) -> Iterator[str]:
     """The project's cache, as DVC 3 and as DVC 2 lay it out."""
-    for own in filter(os.path.isdir, (f"{it}/.dvc" for it in _upwards(output))):
+    for own in filter(os.path.isdir, (f"{it}/.dvc" for it in upwards(output))):
         settings = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(*_UNREADABLE):
             settings.read([f"{own}/config", f"{own}/config.local"])
