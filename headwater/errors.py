@@ -67,6 +67,11 @@ def naming(what: str) -> Iterator[None]:
         raise DataError(f"Cannot read {what}: {str(error) or type(error).__name__}") from error
 
 
+def refuse_later_format(uri: str, stored: int, known: int) -> None:
+    if stored > known:
+        raise DataError(f"{uri} has format {stored}. Upgrade Headwater to open it.")
+
+
 class HeadwaterWarning(UserWarning):
     """A run skipped, rounded or guessed something. The dataset's manifest has the same notes."""
 
@@ -81,3 +86,10 @@ def suggest(wrong: str, choices: Iterable[str], otherwise: str | None = None) ->
     if near := get_close_matches(wrong.lower(), by_folded, n=1, cutoff=0.75 if otherwise else 0.6):
         return f"Did you mean {by_folded[near[0]]!r}?"
     return otherwise or f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."
+
+
+def require_columns(option: str, names: Iterable[str], known: Iterable[str]) -> None:
+    known = dict.fromkeys(known)
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{option}: there is no column {name!r}. {suggest(name, known)}")

@@ -9,7 +9,7 @@ from headwater import storage
 from headwater.dataset import Dataset
 from headwater.dataset.manifest import FILE_NAME, Manifest
 from headwater.dataset.names import POINTED_TO, attempt_name, name_of
-from headwater.errors import DataError, StorageError
+from headwater.errors import DataError, StorageError, refuse_later_format
 from headwater.storage import Entry, ObjectStore, leases
 from headwater.storage.local import reporting
 
@@ -238,8 +238,7 @@ def _read_pointer(
         return None, None
     try:
         pointer = json.loads(data)
-        if pointer["format_version"] > _POINTER_VERSION:
-            raise DataError(f"{uri} has format {pointer['format_version']}. Upgrade Headwater to open it.")
+        refuse_later_format(uri, pointer["format_version"], _POINTER_VERSION)
         if not POINTED_TO.fullmatch(pointer["folder"]):
             raise ValueError("not a dataset's folder")
         manifest = Manifest.from_bytes(json.dumps(pointer["manifest"]).encode(), uri)

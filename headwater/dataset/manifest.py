@@ -7,10 +7,10 @@ from datetime import datetime
 from json.encoder import encode_basestring_ascii as _quoted
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from headwater.dataset.spans import StoredSpans
-from headwater.errors import DataError
+from headwater.errors import DataError, refuse_later_format
 
 FORMAT_VERSION = 1
 # Of the rules that turn an input into records. Raise it whenever some input would give other records,
@@ -196,8 +196,7 @@ class Manifest(_Record):
     def from_bytes(cls, data: bytes, uri: str) -> "Manifest":
         try:
             stored = json.loads(data)
-            if stored["format_version"] > FORMAT_VERSION:
-                raise DataError(f"{uri} has format {stored['format_version']}. Upgrade Headwater to open it.")
+            refuse_later_format(uri, stored["format_version"], FORMAT_VERSION)
             return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError, ValidationError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise DataError(f"{uri} is damaged, or is not a Headwater manifest.") from error

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from headwater.dataset.manifest import Feature
-from headwater.errors import UsageError, suggest
+from headwater.errors import UsageError, require_columns
 from headwater.loader.collection import Collection
 from headwater.loader.lengths import Lengths
 from headwater.loader.options import LoaderOptions
@@ -37,13 +37,6 @@ class Form:
         return [self.name + it for it in ("", *beside, *[MISSING] * self.has_mask)]
 
 
-def require_known(option: str, names: Iterable[str], known: Iterable[str]) -> None:
-    known = dict.fromkeys(known)
-    for name in names:
-        if name not in known:
-            raise UsageError(f"{option}: there is no column {name!r}. {suggest(name, known)}")
-
-
 def chosen(features: Sequence[Feature], columns: Sequence[str] | None) -> list[Feature]:
     """The named features, and those without which their values could not be put together again."""
     by_name = {it.name: it for it in features}
@@ -51,7 +44,7 @@ def chosen(features: Sequence[Feature], columns: Sequence[str] | None) -> list[F
         raise UsageError("The records have no features, so there is nothing to put in a batch.")
     if columns is None:
         return list(features)
-    require_known("columns", columns, by_name)
+    require_columns("columns", columns, by_name)
     lists = {name for name in columns if by_name[name].depth}
     owners = {".".join(name.split(".")[:count]) for name in lists for count in range(1, name.count(".") + 2)}
     companions = [
@@ -121,8 +114,8 @@ def forms_of(
     options: LoaderOptions,
     collection: Collection,
 ) -> list[Form]:
-    require_known("fill", options.fill, (it.name for it in features))
-    require_known("pad", options.pad, (it.name for it in features))
+    require_columns("fill", options.fill, (it.name for it in features))
+    require_columns("pad", options.pad, (it.name for it in features))
     forms = _reshaped({it.name: _form(it, lengths[it.name], options) for it in features}, options, collection)
     key, count = Counter(key for it in forms.values() for key in it.keys).most_common(1)[0]
     if count > 1:

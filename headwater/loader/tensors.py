@@ -9,11 +9,12 @@ import numpy as np
 
 from headwater._util import extras
 from headwater.dataset import Dataset
+from headwater.errors import require_columns
 from headwater.kernels.buffers import Strings
 from headwater.loader.arrays import require_length
 from headwater.loader.cache import Cache
 from headwater.loader.collection import Collection
-from headwater.loader.forms import chosen, require_known
+from headwater.loader.forms import chosen
 from headwater.loader.options import LoaderOptions
 from headwater.loader.position import Position, Stage
 from headwater.loader.records import Chunk
@@ -89,8 +90,8 @@ def tf_dataset(
     collection = Collection.of(dataset, splits, Cache(options.cache_dir, options.cache_size), options.shuffle)
     tf, spec = extras.require("tensorflow", "tfx"), feature_spec(dataset)
     labels = [label] if isinstance(label, str) else list(label or ())
-    require_known("label", labels, spec)
-    require_known("columns", options.columns or (), spec)
+    require_columns("label", labels, spec)
+    require_columns("columns", options.columns or (), spec)
     wanted = chosen(dataset.manifest.features, options.columns and [*options.columns, *labels])
     spec = {it.name: spec[it.name] for it in wanted if it.name in spec}
     levels = [level.key for it in spec.values() for level in getattr(it, "partitions", ())]

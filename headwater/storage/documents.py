@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from headwater import storage
-from headwater.errors import DataError
+from headwater.errors import DataError, refuse_later_format
 from headwater.storage.base import settled
 
 _VERSION = 1
@@ -25,8 +25,7 @@ def read(uri: str, *keys: str) -> dict[str, Any] | None:
         return None
     try:
         content = json.loads(data)
-        if content["format_version"] > _VERSION:
-            raise DataError(f"{uri} has format {content['format_version']}. Upgrade Headwater to open it.")
+        refuse_later_format(uri, content["format_version"], _VERSION)
         return content | {key: content[key] for key in keys}
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{uri} is damaged, or Headwater did not write it. Restore or remove it.") from error

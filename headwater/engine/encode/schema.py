@@ -8,7 +8,7 @@ from headwater.dataset.manifest import Feature, Inheritance, Kind, TimeType, Val
 from headwater.engine.encode.decimal_marks import Marks, choose_marks
 from headwater.engine.encode.evidence import ColumnEvidence, TypeEvidence, merge_into, other_spellings
 from headwater.engine.encode.expressions import Expression, arrow_type, bind
-from headwater.errors import DataError, UsageError, suggest
+from headwater.errors import DataError, UsageError, require_columns
 from headwater.kernels import evidence as ev
 from headwater.options.config import IngestConfig
 
@@ -206,9 +206,8 @@ class Schema:
         named = {"stratify": [config.stratify] if config.stratify else []}
         for option in ("types", "split_by", "context_columns", "distinct_by", "stratify"):
             known = self.kinds if option == "context_columns" else self.types
-            for name in named.get(option, getattr(config, option)):
-                if known and name not in known:
-                    raise UsageError(f"{option}: there is no column {name!r}. {suggest(name, known)}")
+            if known:
+                require_columns(option, named.get(option, getattr(config, option)), known)
         for name, kind in self.types.items():
             if kind != "bytes" and (
                 problem := self._number_problem(name, config) or self._time_problem(name)

@@ -15,7 +15,7 @@ from headwater.engine.plan import derive_seed
 from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES, Numbers
 from headwater.engine.shuffle.contexts import contexts_of
 from headwater.engine.shuffle.split_keys import KeyRule
-from headwater.errors import UsageError, suggest
+from headwater.errors import UsageError, require_columns
 from headwater.kernels.buffers import Mask, Strings
 from headwater.kernels.sha256 import digests_modulo, digests_modulo_and_halves, digests_modulo_and_sum
 from headwater.options.config import IngestConfig
@@ -128,8 +128,7 @@ def _keys(
 def _by_range(config: IngestConfig, surveyed: Surveyed) -> NDArray[np.int64]:
     """Compares the source's own values, since float32 would blur a boundary."""
     (name,), (ends, are_times) = config.split_by, value_ranges(list(config.split_range.values()))
-    if name not in surveyed.values:
-        raise UsageError(f"split_by: there is no column {name!r}. {suggest(name, surveyed.values)}")
+    require_columns("split_by", [name], surveyed.values)
     values = surveyed.values[name]
     keys = values.moments(config) if are_times else values.exact_numbers()
     if keys is None or values.leaf.depth:
