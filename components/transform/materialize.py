@@ -16,13 +16,13 @@ from headwater.components.job import DATASET_ID
 from headwater.components.stock_formats import format_properties
 from headwater.components.stored_examples import StoredExamples
 from headwater.components.transform.graph import SavedGraph
+from headwater.dataset.manifest import TRANSFORMED
 from headwater.engine.resolve.job import Job
 from headwater.engine.run.launch import write_into
 from headwater.engine.statistics.tables import StatisticsOptions, TableSummary
 from headwater.options.config import IngestConfig
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
 from headwater.sources.example_blocks import Block
-from headwater.tools.inspection.lineage import TRANSFORMED
 from headwater.tools.statistics import SummaryFolder, threads_for
 
 

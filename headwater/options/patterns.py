@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from headwater.errors import UsageError
+from headwater.options.ranges import to_span
 
 MAX_WILDCARDS = 5  # Each `**/`, and each star by a placeholder, can multiply the time to match.
 _TOKEN = re.compile(r"(\{[A-Za-z]+(?::[^{}]*)?\}|\*\*/|\*+|\?|\[!?\]?[^\]/]*\])")
 _WIDTHS = {"SPAN": None, "VERSION": None, "YYYY": 4, "MM": 2, "DD": 2}
 _DATE = {"YYYY", "MM", "DD"}
-_EPOCH = date(1970, 1, 1)
 _STAR, _FOLDERS = "[^/]*?", "(?:.*/)?"
 
 
@@ -93,7 +93,7 @@ class Pattern:
         numbers = {name: int(digits) for name, digits in spelled.items()}
         if "YYYY" in numbers:
             with suppress(ValueError):  # An impossible date is a stray name.
-                numbers["SPAN"] = (date(numbers["YYYY"], numbers["MM"], numbers["DD"]) - _EPOCH).days
+                numbers["SPAN"] = to_span(date(numbers["YYYY"], numbers["MM"], numbers["DD"]))
             if "SPAN" not in numbers:
                 return None
         return Match(numbers.get("SPAN", 0), numbers.get("VERSION"), tuple(spelled.values()))

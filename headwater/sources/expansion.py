@@ -19,29 +19,8 @@ _OFFSET_BYTES = {
     **dict.fromkeys(("StringArray", "BinaryArray", "ListArray", "MapArray"), 4),
     **dict.fromkeys(("LargeStringArray", "LargeBinaryArray", "LargeListArray"), 8),
 }
-_PLAIN_TYPES = {
-    kind.id
-    for kind in (
-        *map(
-            pa.type_for_alias,
-            [
-                "bool",
-                "i1",
-                "i2",
-                "i4",
-                "i8",
-                "f4",
-                "f8",
-                "date32",
-                "string",
-                "binary",
-                "large_string",
-                "large_binary",
-            ],
-        ),
-        pa.timestamp("us"),
-    )
-}
+_PLAIN_NAMES = "bool i1 i2 i4 i8 f4 f8 date32 timestamp[us] string binary large_string large_binary"
+_PLAIN_TYPES = {pa.type_for_alias(name).id for name in _PLAIN_NAMES.split()}
 
 
 def expanded_size(table: pa.Table | pa.RecordBatch) -> int:

@@ -1,4 +1,4 @@
-"""The built-in formats and query services, one line each. No other module outside their own names them.
+"""The built-in formats and query services, one line each.
 
 A line leads to a `Source` or a `Service`, as a plug-in's entry point does. Nothing heavy is imported here.
 """

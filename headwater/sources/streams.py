@@ -124,7 +124,7 @@ def open_text(file: InputFile, encoding: str) -> BinaryIO:
 
 
 def open_seekable(file: InputFile) -> Any:
-    """For formats that are read out of order. A compressed file is inflated first."""
+    """For formats that are read out of order. A gzipped file is inflated first."""
     stream = open_bytes(file)
     if isinstance(stream, EntryFile):
         return stream

@@ -45,7 +45,7 @@ def metered(contents: Contents, file: int) -> "Window":
 
 
 class Window(io.RawIOBase):
-    """A range of a file. It is also a file object, for zipfile and NumPy."""
+    """A range of a file. It is also a file object, for zipfile."""
 
     def __init__(self, read: Callable[[int, int], bytes], start: int, size: int) -> None:
         self._read, self.start, self.size, self._position = read, start, size, 0

@@ -1,1 +1,1 @@
-"""From buckets of records to shards, and to the manifest that describes them."""
+"""From buckets of records to shards."""

@@ -1,11 +1,10 @@
 """TFX's span placeholders in a query. A span is a day, counted from 1970 in UTC."""
 
 import re
-from datetime import date, timedelta
 
 from headwater.errors import UsageError
 from headwater.options.config import IngestConfig
-from headwater.options.ranges import span_range
+from headwater.options.ranges import span_range, to_date
 from headwater.sources.queries.base import Query
 
 _PLACEHOLDER = re.compile(r"@span_(begin_timestamp|end_timestamp|yyyymmdd_utc)\b")
@@ -38,7 +37,7 @@ def wanted_spans(config: IngestConfig) -> range:
 def queries_for(config: IngestConfig, span: int) -> tuple[Query, ...]:
     def fill(match: re.Match[str]) -> str:
         if match[1] == "yyyymmdd_utc":
-            return f"'{date(1970, 1, 1) + timedelta(span):%Y%m%d}'"
+            return f"'{to_date(span):%Y%m%d}'"
         return str((span + (match[1] == "end_timestamp")) * _DAY)
 
     return tuple(Query(split, _PLACEHOLDER.sub(fill, text)) for split, text in _texts(config).items())

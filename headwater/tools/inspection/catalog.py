@@ -159,7 +159,3 @@ class Catalog:
 
         found = self.map(lambda it: self.if_allowed(Archive.find, storage.join(self.root, it)), paths)
         return list(filter(None, found))
-
-
-def find_datasets(root: str) -> list[Dataset]:
-    return Catalog(root).datasets

@@ -10,6 +10,7 @@ import xxhash
 
 from headwater import storage
 from headwater.dataset import Dataset, links, tags_and_pins
+from headwater.dataset.manifest import TRANSFORMED
 from headwater.dataset.tags_and_pins import Mark
 from headwater.errors import DataError
 from headwater.storage import documents
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from headwater.checkpoint import Archive
 
 RECORD_NAME, DELETED, _DELETED_ARCHIVES = "lineage.json", ".lineage/deleted", ".lineage/deleted-archives"
-TRANSFORMED = "transformed"  # The format of a dataset that Transform made of the Examples at its `input`.
 _RECORD_PATH = re.compile(
     rf"([^/]+/lineage/[^/]+|.+/lineage)/{re.escape(RECORD_NAME)}|{re.escape(DELETED)}/[^./]+\.json"
 )

@@ -16,6 +16,7 @@ from headwater.dataset.manifest import (
 from headwater.dataset.names import is_attempt
 from headwater.engine.read import rejects
 from headwater.engine.resolve.inputs import resolve
+from headwater.engine.resolve.labelling import media_of
 from headwater.engine.resolve.listing import is_spanned, list_input
 from headwater.engine.resolve.spans import Spans
 from headwater.errors import DataError
@@ -109,7 +110,7 @@ def _late_sources(manifest: Manifest) -> list[str]:
     config = IngestConfig.parse({name: it for name, it in manifest.config.items() if name != "schema"})
     config = config.model_copy(update={"span": manifest.span if is_spanned(config) else None})
     try:
-        if {"image_column", "audio_column"} & manifest.config.keys():  # Only its tables name the images.
+        if media_of(config):  # Only its tables name the images.
             now = [it.uri for it in resolve(config).files]
         else:
             spans = Spans(list_input(config), config)

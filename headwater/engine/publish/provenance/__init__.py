@@ -1,1 +1,1 @@
-"""What other tools are told, or tell, about a dataset: OpenLineage, Croissant and DVC."""
+"""What other tools are told, or tell, about a dataset: OpenLineage and DVC."""
