@@ -60,9 +60,12 @@ def _functions() -> dict[str, bool]:
     return known
 
 
+def syntax_tree(select: str) -> Any:
+    return json.loads(connection().execute("SELECT json_serialize_sql(?)", [select]).fetchone()[0])
+
+
 def _parsed(select: str) -> Any:
-    tree = json.loads(connection().execute("SELECT json_serialize_sql(?)", [select]).fetchone()[0])
-    if tree["error"]:
+    if (tree := syntax_tree(select))["error"]:
         raise UsageError(
             f"{tree['error_message']}. If a column's name is a SQL word, put it in double quotes."
         )

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from headwater.options.config import IngestConfig
-from headwater.options.expressions import columns_in, connection, enclosed
+from headwater.options.expressions import columns_in, connection, enclosed, syntax_tree
 from headwater.sources.lake.columns import Column
 from headwater.sources.lake.snapshot import DataFile
 
@@ -29,8 +29,7 @@ def cannot_match(
     changed = {*config.rename, *config.rename.values(), *config.types, *config.derive, *declared}
     names = [it.casefold() for it in (*changed, *(it.name for it in columns))]
     known = {it.name.casefold(): it for it in columns if names.count(it.name.casefold()) == 1}
-    select = f"SELECT {enclosed(config.where or '')}"
-    tree = json.loads(connection().execute("SELECT json_serialize_sql(?)", [select]).fetchone()[0])
+    tree = syntax_tree(f"SELECT {enclosed(config.where or '')}")
     items = tree["statements"][0]["node"]["select_list"]
 
     def as_sql(node: Node) -> str:

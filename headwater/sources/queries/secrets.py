@@ -1,10 +1,14 @@
-"""Reads a password or token where the query runs."""
+"""Reads a password or token where the query runs, and keeps it out of messages."""
 
 import os
 import re
+from collections.abc import Iterable
 
 from headwater import storage
 from headwater.errors import UsageError
+from headwater.options.config import IngestConfig
+
+_OPTIONS = ("password_env", "password_file", "token_env", "token_file")
 
 
 def read_secret(option: str, place: str) -> bytes:
@@ -19,3 +23,16 @@ def read_secret(option: str, place: str) -> bytes:
     if option.startswith("token") and not re.fullmatch(rb"[!-~]+", secret):
         raise UsageError(f"The token from {option} must be one word of ASCII characters.")
     return secret
+
+
+def secret_option(config: IngestConfig) -> str | None:
+    """The one option that says where the secret is, if any does."""
+    if len(given := [it for it in _OPTIONS if getattr(config, it)]) > 1:
+        raise UsageError(f"Give only one of {' and '.join(given)}.")
+    return given[0] if given else None
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***")
+    return text

@@ -69,3 +69,7 @@ def split_at_parameters(
         elif dialect == "presto" or not text.endswith(("<", "@", "^"), 0, mark.start):  # As in tags<@wanted.
             raise UsageError(f"The query uses @{name}, so give {name} a value in parameters.")
     return [*pieces, text[end:last]], values
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -5,7 +5,8 @@ import tempfile
 from headwater._util.extras import require
 from headwater._util.resources import default_memory, usable_cores
 from headwater.sources.queries.databases.base import DatabaseService, Tables, database_file, tables_of
-from headwater.sources.queries.databases.statements import literal, quoted
+from headwater.sources.queries.databases.statements import literal
+from headwater.sources.queries.tokens import quoted
 
 _BATCH_ROWS = 32_768
 

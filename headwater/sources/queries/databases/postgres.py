@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headwater._util.extras import require
-from headwater.errors import DataError, StorageError, UsageError
+from headwater.errors import DataError, StorageError
 from headwater.options.config import IngestConfig
 from headwater.options.expressions import connection as duckdb_connection
 from headwater.sources.queries.databases.base import DatabaseService, Tables, adbc_tables
-from headwater.sources.queries.databases.statements import quoted
-from headwater.sources.queries.secrets import read_secret
+from headwater.sources.queries.secrets import read_secret, redacted, secret_option
+from headwater.sources.queries.tokens import quoted
 
 _BATCH_BYTES = 4 << 20
 _EXACT_AS_FLOAT = 2**53
@@ -33,18 +33,14 @@ class PostgresService(DatabaseService):
         self._password = ""
 
     def redact(self, text: str) -> str:
-        for secret in filter(None, (self._password, quote(self._password, safe=""))):
-            text = text.replace(secret, "***")
-        return text
+        return redacted(text, (self._password, quote(self._password, safe="")))
 
     def _uri(self) -> str:
         config = self.config
         settings = {"client_encoding": "UTF8", "fallback_application_name": "headwater"}
         settings["connect_timeout"] = str(math.ceil(config.request_timeout))
-        if len(given := [it for it in ("password_env", "password_file") if getattr(config, it)]) > 1:
-            raise UsageError(f"Give only one of {' and '.join(given)}.")
-        if given:
-            self._password = settings["password"] = read_secret(given[0], getattr(config, given[0])).decode()
+        if given := secret_option(config):
+            self._password = settings["password"] = read_secret(given, getattr(config, given)).decode()
         if config.tls or (config.ca_file and config.tls is None):
             settings |= {"sslmode": "verify-full", "sslrootcert": config.ca_file or "system"}
         else:

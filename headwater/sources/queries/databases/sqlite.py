@@ -14,7 +14,7 @@ from headwater import storage
 from headwater._util.extras import require
 from headwater.errors import HeadwaterError
 from headwater.sources.queries.databases.base import DatabaseService, Tables, adbc_tables, database_file
-from headwater.sources.queries.databases.statements import quoted
+from headwater.sources.queries.tokens import quoted
 from headwater.storage import Entry
 
 _BATCH_ROWS = 4096

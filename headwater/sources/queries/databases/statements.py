@@ -24,10 +24,6 @@ def statement(text: str, parameters: Mapping[str, object], dialect: Dialect) -> 
     )
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def literal(value: object, dialect: Dialect) -> str:
     if isinstance(value, str):
         if "\0" in value:

@@ -9,9 +9,7 @@ from urllib.parse import unquote, urlsplit
 from headwater._util.extras import require
 from headwater.errors import UsageError
 from headwater.options.config import IngestConfig
-from headwater.sources.queries.secrets import read_secret
-
-_SECRET_OPTIONS = ("password_env", "password_file", "token_env", "token_file")
+from headwater.sources.queries.secrets import read_secret, redacted, secret_option
 
 
 class Endpoint:
@@ -33,9 +31,7 @@ class Endpoint:
         if not all(name.isascii() and name.isprintable() for name in (user, config.client_name, *path)):
             raise UsageError("The user, catalog, schema and client_name must be printable ASCII.")
 
-        given = [option for option in _SECRET_OPTIONS if getattr(config, option)]
-        if len(given) > 1:
-            raise UsageError(f"Give only one of {' and '.join(given)}.")
+        given = secret_option(config)
         tls = bool(given or config.ca_file or port == 443) if config.tls is None else config.tls
         if given and not tls:
             raise UsageError(
@@ -49,8 +45,8 @@ class Endpoint:
         self._ca_file, self._authorization = config.ca_file, ""
         self._secrets: list[str] = []
         if given:
-            secret = read_secret(given[0], getattr(config, given[0]))
-            is_token = given[0].startswith("token")
+            secret = read_secret(given, getattr(config, given))
+            is_token = given.startswith("token")
             sent = (secret if is_token else b64encode(user.encode() + b":" + secret)).decode()
             self._authorization = f"{'Bearer' if is_token else 'Basic'} {sent}"
             self._secrets = [sent, secret.decode(errors="replace")]
@@ -71,6 +67,4 @@ class Endpoint:
 
     def redact(self, text: str) -> str:
         """For text from the server, which may echo what it was sent."""
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+        return redacted(text, self._secrets)

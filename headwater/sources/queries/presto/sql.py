@@ -8,7 +8,7 @@ from typing import NamedTuple
 from headwater.errors import UsageError
 from headwater.options.config import IngestConfig
 from headwater.sources.queries.read_only import check_presto
-from headwater.sources.queries.tokens import split_at_parameters, tokenize
+from headwater.sources.queries.tokens import quoted, split_at_parameters, tokenize
 
 PREPARED_NAME = "headwater"
 
@@ -75,7 +75,7 @@ def partitions_of(text: str, config: IngestConfig) -> list[Statement]:
     if not config.partition_column or config.partitions == 1:
         return [whole]
     _check_divisible(text, keeps_order=not config.shuffle)
-    column = '"' + config.partition_column.replace('"', '""') + '"'
+    column = quoted(config.partition_column)
     number = f"coalesce(crc32(to_utf8(CAST({column} AS varchar))), 0) % {config.partitions}"
     return [
         whole._replace(text=f"SELECT * FROM ({whole.text}\n) WHERE {number} = {index}")
