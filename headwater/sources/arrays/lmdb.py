@@ -11,17 +11,15 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from headwater._util.children import script_command
 from headwater._util.extras import require
 from headwater.errors import DataError
+from headwater.kernels.buffers import Strings
 from headwater.sources.arrays import lmdb_child
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
 from headwater.storage import open_entry, store_for
 
 _REQUEST_BYTES = 16 << 20
-# By its path, the script would find this folder's lmdb.py in place of the library.
-_RUN_SCRIPT = (
-    "import runpy, sys; sys.path[:] = sys.argv[3:]; runpy.run_path(sys.argv[2], run_name='__main__')"
-)
 
 
 @contextmanager
@@ -45,9 +43,7 @@ def _tables(stream: IO[bytes]) -> Iterator[pa.Table]:
         offsets = np.concatenate([[0], np.cumsum(np.frombuffer(lengths, np.int64))])
         if len(data := stream.read(offsets[-1])) < offsets[-1]:
             return
-        both = pa.Array.from_buffers(
-            pa.large_binary(), 2 * count, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        )
+        both = Strings(np.frombuffer(data, np.uint8), offsets).to_arrow()
         yield pa.table({"key": both[:count], "value": both[count:]})
 
 
@@ -55,7 +51,7 @@ class LmdbSource(Source):
     def read(self, piece: Piece, reading: Reading) -> Generator[Batch, None, None]:
         require("lmdb", "arrays")
         with _local_path(piece.file) as path, tempfile.TemporaryFile() as messages:
-            command = [sys.executable, "-c", _RUN_SCRIPT, path, lmdb_child.__file__, *sys.path]
+            command = script_command(lmdb_child.__file__, path)
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages) as child:
                 assert child.stdout
                 yield from map(Batch, _tables(child.stdout))

@@ -3,13 +3,13 @@
 import atexit
 import pickle
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-_START = "import sys; sys.path[:] = sys.argv[2:]; import runpy; runpy.run_path(sys.argv[1], None, '__main__')"
+from headwater._util.children import script_command
+
 _idle: list[Any] = []
 
 
@@ -18,7 +18,7 @@ def _take_child() -> Any:
         while (child := _idle.pop()).poll() is not None:
             _end(child)
         return child
-    command = [sys.executable, "-c", _START, str(Path(__file__).with_name("child.py")), *map(str, sys.path)]
+    command = script_command(str(Path(__file__).with_name("child.py")))
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
