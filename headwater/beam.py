@@ -26,7 +26,7 @@ from headwater.engine.resolve.tfmd import read_kinds
 from headwater.engine.run.launch import dated, look_up
 from headwater.errors import DataError, HeadwaterError, UsageError
 from headwater.options.config import COLLECTION, IngestConfig
-from headwater.sources.arrow_streams import fit_for_ipc
+from headwater.sources.arrow_streams import as_ipc_file
 from headwater.sources.base import InputFile
 from headwater.sources.python_values import table_of_rows
 from headwater.sources.registry import IN_MEMORY
@@ -160,10 +160,8 @@ class _SaveParts(beam.DoFn):  # type: ignore[name-defined]
         if rows:
             tables.append(table_of_rows(rows))
         for table in tables:
-            with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
-                whole = pa.Table.from_batches([table]) if isinstance(table, pa.RecordBatch) else table
-                writer.write_table(fit_for_ipc(whole))
-            yield self._scratch.write(sink.getvalue().to_pybytes(), ".arrow")
+            whole = pa.Table.from_batches([table]) if isinstance(table, pa.RecordBatch) else table
+            yield self._scratch.write(as_ipc_file(whole).to_pybytes(), ".arrow")
 
 
 class WriteDataset(beam.PTransform):  # type: ignore[name-defined]

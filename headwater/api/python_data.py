@@ -59,18 +59,14 @@ def _is_table(data: Any) -> bool:
 def _as_file(data: Any) -> memoryview:
     import pyarrow as pa
 
-    from headwater.sources.arrow_streams import fit_for_ipc
+    from headwater.sources.arrow_streams import as_ipc_file
 
     try:
-        table = fit_for_ipc(_to_arrow(data).replace_schema_metadata().unify_dictionaries())
+        return memoryview(as_ipc_file(_to_arrow(data).replace_schema_metadata(), _BATCH_BYTES)).cast("B")
     except MemoryError:
         raise
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(f"Cannot convert the data to Arrow: {error}. Give each column one type.") from None
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
-        writer.write_table(table, max(1, _BATCH_BYTES * len(table) // max(table.nbytes, 1)))
-    return memoryview(sink.getvalue()).cast("B")
 
 
 @contextmanager

@@ -21,6 +21,14 @@ def reader_of(stream: Any) -> pa.RecordBatchReader:
     return pa.RecordBatchReader._import_from_c(_pointer_in(capsule, b"arrow_array_stream"))
 
 
+def as_ipc_file(table: pa.Table, batch_bytes: int | None = None) -> pa.Buffer:
+    table = fit_for_ipc(table.unify_dictionaries())  # A file has only one dictionary for each column.
+    batch_rows = batch_bytes and max(1, batch_bytes * len(table) // max(table.nbytes, 1))
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table, batch_rows)
+    return sink.getvalue()
+
+
 def fit_for_ipc(table: pa.Table) -> pa.Table:
     """Older Arrow releases write other values in place of text or lists whose first offset is not 0."""
     for at, column in enumerate(table.columns):

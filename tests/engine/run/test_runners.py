@@ -191,6 +191,14 @@ def test_a_collection_becomes_a_dataset_whatever_its_order(tmp_path):
     assert found == [{"n": [1.0], "s": None}, {"n": [2.0], "s": [b"x"]}, {"n": [3.5], "s": None}]
 
 
+def test_a_collection_takes_a_table_whose_chunks_have_their_own_dictionaries(tmp_path):
+    parts = [pa.table({"city": pa.array([it]).dictionary_encode()}) for it in ("Oslo", "Lima")]
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        tables = pipeline | beam.Create([0]) | beam.Map(lambda _: pa.concat_tables(parts))
+        _ = tables | WriteDataset(tmp_path)
+    assert sorted(headwater.open(tmp_path).to_arrow()["city"].to_pylist()) == [b"Lima", b"Oslo"]
+
+
 def write_collection(root, value, **options):
     known = {it.uri for it in headwater.datasets(root)}
     with beam.Pipeline("FnApiRunner") as pipeline:
