@@ -95,7 +95,7 @@ def _private_folder(prefix: str, digits: int) -> Iterator[str]:
 
 
 def temporary_folder() -> AbstractContextManager[str]:
-    """A private one in TMPDIR."""
+    """A private one in TMPDIR. If this process is killed, the next one that asks for such removes it."""
     return _private_folder(*_temporary_place())
 
 

@@ -1,6 +1,5 @@
 """Runs a request's queries, whose results are then a job's inputs."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -9,6 +8,7 @@ from headwater.dataset.manifest import QueryRecord
 from headwater.engine.resolve.job import Job, QueryRequest, Request
 from headwater.errors import DataError
 from headwater.sources.queries.base import connect
+from headwater.storage.staging import temporary_folder
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def as_job(request: Request, scratch: str | None = None) -> Iterator[Job]:
     assert isinstance(request, QueryRequest)
     service = connect(request.config)
     with ExitStack() as stack:
-        folder = scratch or stack.enter_context(tempfile.TemporaryDirectory(prefix="headwater-"))
+        folder = scratch or stack.enter_context(temporary_folder())
         stack.callback(storage.store_for(folder).remove_folder, folder)
         results = [
             stack.enter_context(service.run(query, storage.join(folder, query.split or "query")))

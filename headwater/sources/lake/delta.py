@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from headwater.sources.arrow_streams import reader_of
 from headwater.sources.lake.columns import Column
 from headwater.sources.lake.delta_log import Log, copy_files
 from headwater.sources.lake.snapshot import DataFile, Snapshot, located, time_of, unsupported
+from headwater.storage.staging import temporary_folder
 
 _READER_FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"),
@@ -30,7 +30,7 @@ _VECTOR_FILE = re.compile(r"(.*/)?deletion_vector_[^/]+\.bin")
 def snapshot_of(uri: str, wanted: str | None) -> Snapshot:
     deltalake, log = require("deltalake", "tables"), Log(uri)
     version = log.version(wanted)
-    with tempfile.TemporaryDirectory(prefix="headwater-") as name:
+    with temporary_folder() as name:
         log.copy(version, folder := Path(name).resolve())
         table = deltalake.DeltaTable(folder, version=version)
         features = set(table.protocol().reader_features or ())

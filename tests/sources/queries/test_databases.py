@@ -222,3 +222,20 @@ def test_ctrl_c_cancels_the_query(database, postgres):
     with pytest.raises(KeyboardInterrupt):
         database("SELECT 1 AS n FROM pg_sleep(30)")
     assert sleepers() == "0"
+
+
+@only("sqlite")
+def test_the_result_that_a_killed_run_left_is_cleared_by_the_next(database, tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    code = f"""
+import os, headwater.engine.run.threads
+headwater.engine.run.threads.run = lambda *_: os._exit(9)
+headwater.ingest("sqlite:///{next(tmp_path.glob("*.db"))}", "{tmp_path}/killed", query="SELECT * FROM trips")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": temporary}).returncode == 9
+    )
+    assert list(temporary.rglob("*.arrow"))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    database("SELECT * FROM trips")
+    assert not list(temporary.iterdir())

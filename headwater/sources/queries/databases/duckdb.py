@@ -1,12 +1,11 @@
 """A DuckDB file. The query can open no other file, and load no extension."""
 
-import tempfile
-
 from headwater._util.extras import require
 from headwater._util.resources import default_memory, usable_cores
 from headwater.sources.queries.databases.base import DatabaseService, Tables, database_file, tables_of
 from headwater.sources.queries.databases.statements import literal
 from headwater.sources.queries.tokens import quoted
+from headwater.storage.staging import temporary_folder
 
 _BATCH_ROWS = 32_768
 
@@ -26,7 +25,7 @@ class DuckDbService(DatabaseService):
         }
         # Connections to one path share their settings, so the file is attached to a database of our own.
         with (
-            tempfile.TemporaryDirectory(prefix="headwater-") as spill,
+            temporary_folder() as spill,
             duckdb.connect(config=settings | {"temp_directory": spill}) as connection,
         ):
             connection.execute(f"ATTACH {literal(path, 'duckdb')} (TYPE duckdb, READ_ONLY)")
