@@ -8,6 +8,7 @@ import pyarrow as pa
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from headwater._util.arrays import edges_of
 from headwater.errors import UsageError
 from headwater.kernels.buffers import Strings, from_numpy
 
@@ -25,7 +26,7 @@ def columns_of(name: str, spec: Any, tensor: Any) -> Iterator[tuple[str, pa.Arra
             raise UsageError(
                 f"The output {name!r} is not in the order of its rows. Apply tf.sparse.reorder to it."
             )
-        edges = _edges(np.bincount(indices[:, 0], minlength=int(tensor.dense_shape[0])))
+        edges = edges_of(np.bincount(indices[:, 0], minlength=int(tensor.dense_shape[0])))
         is_list = isinstance(spec, tf.io.VarLenFeature)
         yield name if is_list else spec.value_key, _lists(edges, _flat(tensor.values))
         for axis, key in enumerate([] if is_list else tf.nest.flatten(spec.index_key), 1):
@@ -43,10 +44,6 @@ def _ragged(value_key: str, spec: Any, tensor: Any) -> Iterator[tuple[str, pa.Ar
     yield value_key, _lists(edges * int(np.prod(inner.shape[1:])), _flat(inner))
 
 
-def _edges(lengths: NDArray[Any]) -> NDArray[np.int64]:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
 def _lists(edges: NDArray[np.int64], values: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(from_numpy(edges), values)
 
@@ -57,4 +54,4 @@ def _flat(tensor: Any) -> pa.Array:
     # Joined by TensorFlow, so that no string becomes a Python object.
     strings = tf.reshape(tensor, [-1])
     data = np.frombuffer(tf.strings.reduce_join(strings).numpy(), np.uint8)
-    return Strings(data, _edges(np.asarray(tf.strings.length(strings)))).to_arrow()
+    return Strings(data, edges_of(np.asarray(tf.strings.length(strings)))).to_arrow()

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfx_bsl.public import tfxio
 from tfx_bsl.tfxio.tensor_representation_util import GetSourceValueColumnFromTensorRepresentation
 
+from headwater._util.arrays import edges_of
 from headwater.kernels.buffers import Strings, from_numpy, list_items
 
 _TEXT, _STAND_IN = pa.large_list(pa.large_binary()), pa.large_list(pa.int64())
@@ -41,7 +42,7 @@ class TensorMaker:
                 _string_tensor(Strings.of(items)),
                 from_numpy(np.zeros(len(items), np.int64)),
             )
-            columns[name] = pa.LargeListArray.from_arrays(np.concatenate([[0], np.cumsum(lengths)]), zeros)
+            columns[name] = pa.LargeListArray.from_arrays(edges_of(lengths), zeros)
         tensors = self._adapter.ToBatchTensors(
             pa.RecordBatch.from_arrays([*columns.values()], schema=self._schema)
         )

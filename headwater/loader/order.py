@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headwater._util.arrays import edges_of, value_places
 from headwater._util.digests import digest
 from headwater.kernels.random import deal, permute
 from headwater.loader.decode.arena import Numbers
@@ -54,17 +55,13 @@ def _permutation(seed: int | None, count: int) -> Numbers:
     return places
 
 
-def _places_in_groups(counts: Numbers) -> Numbers:
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-
-
 def _turns(extents: Sequence[Extent], seed: int) -> Numbers:
     """When each extent is read. A file's are spread over the epoch, so each window has its share of each."""
     counts = np.array([len(list(group)) for _, group in groupby(extents, lambda it: it.file)], np.int64)
     files = np.repeat(np.arange(len(counts)), counts)
     mixed = np.lexsort((_permutation(_seed(seed, "files"), len(files)), files))
     deal(_seed(seed, "turns"), 0, _FRACTIONS, fractions := np.zeros(len(files), np.int64))
-    times = (_places_in_groups(counts) * _FRACTIONS + fractions) // counts[files]
+    times = (value_places(0, counts) * _FRACTIONS + fractions) // counts[files]
     return np.argsort(mixed[np.argsort(times, kind="stable")])
 
 
@@ -74,7 +71,7 @@ def windows(extents: Sequence[Extent], ranges: Ranges, seed: int | None, epoch: 
         return
     rows, weights = np.array([(it.rows, it.weight) for it in extents], np.int64).T
     counts = np.clip(weights // PIECE_BYTES, 1, rows)
-    owners, numbers = np.repeat(np.arange(len(extents)), counts), _places_in_groups(counts)
+    owners, numbers = np.repeat(np.arange(len(extents)), counts), value_places(0, counts)
     if seed is None:
         firsts = np.arange(len(owners) + 1)
     else:
@@ -85,7 +82,7 @@ def windows(extents: Sequence[Extent], ranges: Ranges, seed: int | None, epoch: 
         even_share = filled[-1] // -(-filled[-1] // WINDOW_BYTES) + 1
         firsts = np.flatnonzero(np.diff((filled - 1) // even_share, prepend=-1, append=-1))
     starts, stops = (rows[owners] * (numbers + it) // counts[owners] for it in (0, 1))
-    edges = np.concatenate([[0], np.cumsum(stops - starts)])[firsts]
+    edges = edges_of(stops - starts)[firsts]
     for number, parts in groupby(_overlaps(edges, ranges), lambda it: it[0]):
         held = (it[firsts[number] : firsts[number + 1]].tolist() for it in (owners, starts, stops))
         pieces = [Piece(extents[owner], start, stop) for owner, start, stop in zip(*held, strict=True)]

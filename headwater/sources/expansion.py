@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, edges_of
 from headwater._util.limits import MAX_RECORD_BYTES
 from headwater.kernels.buffers import validity, view
-
-Numbers = NDArray[np.int64]
 
 # A little more than the encoder takes at once, so that it need not join two batches.
 BATCH_BYTES, BATCH_CELLS = 5 << 20, 1 << 21
@@ -122,7 +121,7 @@ def _bytes_before(array: pa.Array, places: Numbers) -> Numbers:
     if family == "RunEndEncodedArray":
         return _runs_before(array, array.offset + places)
     first, last = int(places.min()), int(places.max())
-    return np.concatenate([[0], np.cumsum(_each(array, first, last), dtype=np.int64)])[places - first]
+    return edges_of(_each(array, first, last))[places - first]
 
 
 def _runs_before(array: pa.Array, places: Numbers) -> Numbers:

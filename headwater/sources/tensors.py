@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, bitmap, edges_of
 from headwater.errors import DataError
 from headwater.kernels.buffers import Mask, from_numpy, list_items, validity
-
-Numbers = NDArray[np.int64]
 
 EXTENSION_NAME, EXTENSION_DETAIL = b"ARROW:extension:name", b"ARROW:extension:metadata"
 FIXED_TENSOR, VARIABLE_TENSOR = "arrow.fixed_shape_tensor", "arrow.variable_shape_tensor"
@@ -80,9 +78,8 @@ def _transposed(shapes: Numbers, order: list[int]) -> Numbers:
 
 
 def _lists(values: pa.Array, sizes: Numbers, valid: Mask | None) -> pa.Array:
-    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    offsets = edges_of(sizes)
     if valid is not None:
-        offsets = offsets[np.concatenate([[0], np.cumsum(valid)])]
-    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    buffers = [bitmap, pa.py_buffer(offsets)]
+        offsets = offsets[edges_of(valid)]
+    buffers = [bitmap(valid), pa.py_buffer(offsets)]
     return pa.Array.from_buffers(pa.large_list(values.type), len(offsets) - 1, buffers, children=[values])

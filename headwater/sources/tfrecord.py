@@ -10,6 +10,7 @@ from isal import isal_zlib
 
 from headwater._util.parallel import read_ahead
 from headwater.errors import RowError
+from headwater.kernels.buffers import from_numpy
 from headwater.kernels.frames import HEADER, OVERHEAD
 from headwater.loader.decode.examples import Examples, binary_array
 from headwater.loader.decode.index import Payloads, TooManyFeaturesError, index_of
@@ -34,7 +35,7 @@ def _table(records: pa.Array, features: dict[str, pa.Array]) -> pa.Table:
 def _untouched(payloads: Payloads) -> pa.Array:
     with_gaps = binary_array(payloads.data, np.stack([payloads.starts, payloads.stops], axis=1).reshape(-1))
     rows = np.arange(0, len(with_gaps), 2, dtype=np.int64)
-    return with_gaps.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    return with_gaps.take(from_numpy(rows))
 
 
 class TfRecordSource(Source):

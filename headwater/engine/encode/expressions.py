@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from headwater._util.arrays import bitmap
 from headwater.dataset.manifest import ValueType
 from headwater.engine.encode.evidence import ColumnEvidence, by_letters
 from headwater.engine.encode.leaves import one_array
@@ -155,9 +156,6 @@ def to_arrow(
     values: Any, valid: Any, kind: pa.DataType, row_splits: Any = None, present: Any = None
 ) -> pa.Array:
     """A column's parts as one array. NaN becomes NULL, since in SQL it would be greater than any number."""
-
-    def bitmap(mask: Any) -> Any:
-        return None if mask is None else pa.py_buffer(np.packbits(mask, bitorder="little"))
 
     if row_splits is not None:
         buffers = [bitmap(present), pa.py_buffer(row_splits)]

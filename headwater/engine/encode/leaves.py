@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from headwater._util.arrays import edges_of
 from headwater._util.limits import MAX_COLUMNS, MAX_NESTING, MAX_RECORD_BYTES
 from headwater.engine.encode.plain import plainer
 from headwater.errors import DataError
@@ -127,7 +128,7 @@ def _validity_leaf(leaf: Leaf, suffix: str) -> Leaf:
 def _descend_list(leaf: Leaf, level: int) -> Iterator[Leaf]:
     array, valid = leaf.array, validity(leaf.array)
     (items, lengths), field = list_items(array), array.type.value_field
-    splits = np.concatenate([[0], np.cumsum(lengths)])
+    splits = edges_of(lengths)
     if marks := (field.metadata or {}).get(CELLS):
         leaf = replace(leaf, decimal_marks=marks.decode())
     if leaf.row_splits is None:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from headwater._util.arrays import edges_of
 from headwater.engine.encode.columns import Column
 from headwater.engine.encode.leaves import Leaf
 from headwater.engine.encode.records import PackedRows, Serializer
@@ -41,7 +42,7 @@ class Taken:
     def __init__(self, records: Records, rows: NDArray[np.int64]) -> None:
         self.all, self.rows, self.offsets = records, rows, records.offsets
         if len(rows) < len(records.offsets) - 1:
-            self.offsets = np.append(0, np.cumsum(np.diff(records.offsets)[rows]))
+            self.offsets = edges_of(np.diff(records.offsets)[rows])
 
     def pack(self, start: int, stop: int) -> PackedRows:
         rows = self.rows[start:stop]

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from headwater._util.arrays import edges_of
 from headwater.kernels.buffers import from_numpy, validity, view
 
 _INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
@@ -37,7 +38,7 @@ def plainer(array: pa.Array) -> pa.Array | None:
         )
     if family in ("ListViewArray", "LargeListViewArray"):
         valid, sizes = validity(array), view(array.sizes, f"i{array.sizes.type.bit_width // 8}")
-        offsets = np.concatenate([[0], np.cumsum(sizes if valid is None else sizes * valid)])
+        offsets = edges_of(sizes if valid is None else sizes * valid)
         return pa.LargeListArray.from_arrays(
             offsets, array.flatten(), mask=None if valid is None else from_numpy(~valid)
         )

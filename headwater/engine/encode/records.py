@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, edges_of
 from headwater.engine.encode.columns import Column
 from headwater.kernels import example
 from headwater.kernels import packed_rows as kernel
 from headwater.kernels.buffers import Strings
 from headwater.kernels.machine import WIDE
 from headwater.kernels.scratch import scratch
-
-Numbers = NDArray[np.int64]
 
 _KIND_NUMBERS = {
     None: example.NO_KIND,
@@ -57,14 +56,8 @@ class PackedRows(NamedTuple):
         return (self.records(*it) for it in ranges(self.sizes, most_bytes))
 
 
-def _offsets(sizes: Numbers) -> Numbers:
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
-
-
 def _room_for(sizes: Numbers) -> tuple[Numbers, NDArray[np.uint8]]:
-    offsets = _offsets(sizes)
+    offsets = edges_of(sizes)
     return offsets, scratch("records", int(offsets[-1]) + WIDE)
 
 
@@ -108,7 +101,7 @@ class Serializer:
 
     def pack(self, start: int, stop: int) -> PackedRows:
         """The rows, which last until this thread packs others."""
-        edges = _offsets(self._packed_sizes[start:stop] + WIDE)
+        edges = edges_of(self._packed_sizes[start:stop] + WIDE)
         data, cursors = scratch("packed", int(edges[-1])), edges[:-1].copy()
         kernel.pack(self._table, self._field, start, self._contents, cursors, data)
         return PackedRows(data, edges[:-1], cursors, np.diff(self.offsets[start : stop + 1]), self._keys)
@@ -125,7 +118,7 @@ class Serializer:
 
 def ranges(sizes: Numbers, most_bytes: int) -> Iterator[tuple[int, int]]:
     """Cuts rows into even ranges of about `most_bytes` at most."""
-    offsets = _offsets(sizes)
+    offsets = edges_of(sizes)
     parts = -(-int(offsets[-1]) // most_bytes) or 1
     edges = np.searchsorted(offsets, offsets[-1] * np.arange(parts) // parts).tolist()
     return pairwise(sorted({*edges, len(sizes)}))

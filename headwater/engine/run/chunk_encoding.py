@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers
 from headwater._util.limits import MAX_RECORD_BYTES
 from headwater.engine.encode.columns import Column
 from headwater.engine.encode.payloads import Taken, to_records
 from headwater.engine.encode.table import Surveyed, to_columns
 from headwater.engine.read.row_operations import passing_rows, with_derived
 from headwater.engine.read.row_selection import RowSelection
-from headwater.engine.shuffle.blocks import Numbers
 from headwater.engine.shuffle.census import REPEATED
 from headwater.engine.shuffle.split_keys import KeyRule
 from headwater.engine.shuffle.splits import sampled_rows, splits_before_writing

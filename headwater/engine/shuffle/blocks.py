@@ -16,6 +16,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers
 from headwater._util.gzip_members import SAMPLE_BYTES, compressed_share
 from headwater.engine.encode.records import PackedRows
 from headwater.errors import StorageError
@@ -26,7 +27,6 @@ from headwater.kernels.scratch import scratch
 from headwater.storage.local import reporting
 
 Data = NDArray[np.uint8]
-Numbers = NDArray[np.int64]
 
 BLOCK_SET_BYTES = 48 << 20
 _CODEC, _WORTH_COMPRESSING = "lz4_raw", 0.35

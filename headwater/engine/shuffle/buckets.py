@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from headwater._util.arrays import Numbers
 from headwater.engine.encode.records import PackedRows
 from headwater.engine.plan import MAX_BUCKETS, MAX_WEIGHT, Unit, derive_seed
-from headwater.engine.shuffle.blocks import BlockSet, BlockStore, Data, Numbers, held_rows, make_block_set
+from headwater.engine.shuffle.blocks import BlockSet, BlockStore, Data, held_rows, make_block_set
 from headwater.kernels.buffers import Strings
 from headwater.kernels.machine import WIDE
 from headwater.kernels.random import deal, permute

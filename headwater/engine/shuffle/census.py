@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, edges_of
 from headwater.engine.encode.columns import Column, absent_column
 from headwater.engine.encode.payloads import Records, Taken
 from headwater.engine.encode.records import Serializer
 from headwater.engine.encode.table import Surveyed
-from headwater.engine.shuffle.blocks import Blocks, BlockStore, Data, Numbers
+from headwater.engine.shuffle.blocks import Blocks, BlockStore, Data
 from headwater.engine.shuffle.splits import digests_of, splits_of
 from headwater.errors import DataError
 from headwater.options.config import IngestConfig
@@ -43,7 +44,7 @@ class Digests:
     def of(cls, entries: NDArray[Any], unit: int, store: BlockStore, shared_bits: int = 0) -> "Digests":
         """All entries agree in their first `shared_bits`, which are therefore passed over."""
         ranges = (entries["high"] << np.uint64(shared_bits) >> np.uint64(64 - RANGE_BITS)).astype(np.uint8)
-        edges = np.append(0, np.cumsum(np.bincount(ranges, minlength=1 << RANGE_BITS))) * ENTRY.itemsize
+        edges = edges_of(np.bincount(ranges, minlength=1 << RANGE_BITS)) * ENTRY.itemsize
         data = entries.take(np.argsort(ranges, kind="stable")).view(np.uint8)
         return cls(unit, int(entries["row"][-1]) + 1, edges, store.put(data, edges))
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from headwater._util.arrays import Numbers
 from headwater._util.limits import MAX_RECORD_BYTES
 from headwater.engine.encode.records import PackedRows
-from headwater.engine.shuffle.blocks import BlockStore, Data, Numbers, make_block_set
+from headwater.engine.shuffle.blocks import BlockStore, Data, make_block_set
 from headwater.engine.shuffle.buckets import Bucket, buckets_of, deal_again
 from headwater.errors import DataError
 from headwater.kernels.buffers import Strings, view

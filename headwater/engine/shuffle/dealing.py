@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headwater._util.arrays import Numbers
 from headwater.engine.encode.payloads import Records
 from headwater.engine.encode.records import ranges
 from headwater.engine.plan import Unit, derive_seed
-from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES, BlockSet, BlockStore, Numbers, make_block_set
+from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES, BlockSet, BlockStore, make_block_set
 from headwater.engine.shuffle.contexts import contexts_of, deal_by_context
 from headwater.engine.shuffle.splits import splits_and_digest, splits_of_records
 from headwater.kernels.random import deal

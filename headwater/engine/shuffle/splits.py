@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers
 from headwater.engine.encode.columns import BadValueError, Column
 from headwater.engine.encode.payloads import Finished, Records, to_records
 from headwater.engine.encode.records import PackedRows, Serializer, ranges
 from headwater.engine.encode.table import Surveyed, in_record_order
 from headwater.engine.encode.values import UNREADABLE_TIME
 from headwater.engine.plan import derive_seed
-from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES, Numbers
+from headwater.engine.shuffle.blocks import BLOCK_SET_BYTES
 from headwater.engine.shuffle.contexts import contexts_of
 from headwater.engine.shuffle.split_keys import KeyRule
 from headwater.errors import UsageError, require_columns

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, value_places
 from headwater.errors import DataError
 from headwater.kernels.buffers import list_items
 
-Numbers = NDArray[np.int64]
 # The features whose values, taken together, make a slice. Each has its one wanted value, or None for all.
 Slicing = Mapping[str, str | None]
 
@@ -35,7 +34,7 @@ def slice_rows(columns: Mapping[str, pa.Array], slicing: Slicing) -> Iterator[tu
     for other_rows, other_numbers, other_names in others:
         starts, stops = (np.searchsorted(other_rows, rows, side) for side in ("left", "right"))
         own = np.repeat(np.arange(len(rows)), counts := stops - starts)
-        matched = np.arange(len(own)) + (starts - np.cumsum(counts) + counts)[own]
+        matched = value_places(starts, counts)
         pairs, numbers = np.unique(
             numbers[own] * len(other_names) + other_numbers[matched], return_inverse=True
         )

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers
 from headwater.engine.statistics.distinct import UNWEIGHTED, Doubles, distinct
 from headwater.engine.statistics.numbers import total_weight
 from headwater.kernels.buffers import Strings
 from headwater.kernels.counting import hash_strings
-
-Numbers = NDArray[np.int64]
 
 _KEPT_HASHES = 16_384
 _LONGEST_RANKED = 1024  # On average. Longer values are blobs or documents.

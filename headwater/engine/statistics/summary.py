@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from headwater._util.arrays import Numbers, value_places
 from headwater.engine.encode.columns import Column
 from headwater.engine.statistics.numbers import NumberSummary
 from headwater.engine.statistics.strings import StringSummary
 from headwater.kernels.counting import pick_numbers, pick_present
 
-Numbers = NDArray[np.int64]
 S = TypeVar("S", NumberSummary, StringSummary)
 
 _MOST_KEPT = 16_384
@@ -86,11 +85,6 @@ def summarize_rows(
     capacity = capacity_for(len(columns))
     features = {name: _summarize(it, rows, typed_missing, capacity, seed) for name, it in columns.items()}
     return SplitSummary(len(rows), features)
-
-
-def value_places(starts: Numbers, lengths: Numbers) -> Numbers:
-    """Where each value of some lists lies."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def _present_rows(column: Column, rows: Numbers) -> Numbers:

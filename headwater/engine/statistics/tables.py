@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tensorflow_metadata.proto.v0 import statistics_pb2 as pb
 
+from headwater._util.arrays import edges_of
 from headwater.dataset.manifest import Kind
 from headwater.engine.encode.columns import Column, absent_column
 from headwater.engine.statistics.protos import fill_dataset, fill_weighted
@@ -104,7 +105,7 @@ def _column(name: str, lists: pa.Array, is_categorical: bool) -> Column:
     if is_categorical and kind == "int64":
         items, kind = items.cast(pa.large_string()), "bytes"
     values = Strings.of(items) if kind == "bytes" else view(items, items.type.to_pandas_dtype())
-    row_splits = None if (lengths == 1).all() else np.concatenate([[0], np.cumsum(lengths)])
+    row_splits = None if (lengths == 1).all() else edges_of(lengths)
     return Column(name, kind, values, row_splits, validity(lists))
 
 

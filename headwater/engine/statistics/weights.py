@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater._util.arrays import value_places
 from headwater.engine.encode.columns import Column
 from headwater.engine.statistics.distinct import Doubles
 from headwater.engine.statistics.numbers import NumberSummary, total_weight
 from headwater.engine.statistics.strings import StringSummary
-from headwater.engine.statistics.summary import FeatureSummary, SplitSummary, capacity_for, value_places
+from headwater.engine.statistics.summary import FeatureSummary, SplitSummary, capacity_for
 
 
 def summarize_weighted(

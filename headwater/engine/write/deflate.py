@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from isal import isal_zlib
 
+from headwater._util.arrays import Numbers
 from headwater._util.gzip_members import around
-from headwater.engine.shuffle.blocks import Numbers
 from headwater.kernels import deflate as kernel
 from headwater.kernels.scratch import scratch
 

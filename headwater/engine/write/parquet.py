@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from headwater._util.arrays import Numbers, bitmap
 from headwater.dataset.manifest import Kind
 from headwater.engine.encode.records import ranges
-from headwater.engine.shuffle.blocks import Data, Numbers
+from headwater.engine.shuffle.blocks import Data
 from headwater.engine.write.shards import Member
 from headwater.kernels.example import BYTES, FLOAT, INT64, feature_rank
 from headwater.kernels.frames import HELD_HEADER
@@ -42,8 +43,8 @@ class ParquetWriter:
             count = int(row_splits[-1])
             parts = [edges[: count + 1].astype(np.int32)] * (kind == BYTES) + [out[:end].copy()]
             values = pa.Array.from_buffers(field.type.value_type, count, [None, *map(pa.py_buffer, parts)])
-            lists = map(pa.py_buffer, (np.packbits(present, bitorder="little"), row_splits.astype(np.int32)))
-            columns[field.name] = pa.Array.from_buffers(field.type, len(cursors), [*lists], children=[values])
+            lists = [bitmap(present), pa.py_buffer(row_splits.astype(np.int32))]
+            columns[field.name] = pa.Array.from_buffers(field.type, len(cursors), lists, children=[values])
         return pa.RecordBatch.from_arrays([columns[it] for it in self._schema.names], schema=self._schema)
 
     def write(self, file: Any, prepared: Iterable[pa.Table]) -> list[tuple[int, int, int]]:

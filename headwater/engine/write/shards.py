@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headwater.engine.shuffle.blocks import Data, Numbers
+from headwater._util.arrays import Numbers
+from headwater.engine.shuffle.blocks import Data
 from headwater.engine.shuffle.buckets import Bucket
 from headwater.options.config import IngestConfig
 

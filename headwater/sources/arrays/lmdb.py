@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from headwater._util.arrays import edges_of
 from headwater._util.children import script_command
 from headwater._util.extras import require
 from headwater.errors import DataError
@@ -40,7 +41,7 @@ def _tables(stream: IO[bytes]) -> Iterator[pa.Table]:
         count = int.from_bytes(header, sys.byteorder)
         if len(lengths := stream.read(16 * count)) < 16 * count:
             return
-        offsets = np.concatenate([[0], np.cumsum(np.frombuffer(lengths, np.int64))])
+        offsets = edges_of(np.frombuffer(lengths, np.int64))
         if len(data := stream.read(offsets[-1])) < offsets[-1]:
             return
         both = Strings(np.frombuffer(data, np.uint8), offsets).to_arrow()

@@ -43,10 +43,6 @@ def suffixes_of(feature: Packed) -> list[str]:
     return ["", *(suffix for suffix, is_wanted in (wanted | {MISSING: feature.missing}).items() if is_wanted)]
 
 
-def edges_of(lengths: Array) -> NDArray[np.int64]:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
 def unpacked(lists: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
     offsets = view(lists, np.int32, extra=1).astype(np.int64)
     return lists.values[offsets[0] : offsets[-1]], offsets - offsets[0]

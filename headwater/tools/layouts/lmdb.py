@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from headwater._util.arrays import edges_of
 from headwater._util.extras import require
 from headwater.kernels.buffers import Strings, from_numpy
 from headwater.options.config import IngestConfig
@@ -20,7 +21,6 @@ from headwater.tools.layouts.cells import (
     Batch,
     Cells,
     dtype_of,
-    edges_of,
     suffixes_of,
 )
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headwater import storage
+from headwater._util.arrays import bitmap
 from headwater.engine.encode.leaves import one_array
 from headwater.kernels.buffers import bits, from_numpy, view
 from headwater.sources.export import ExportedSplit, Packed
@@ -27,7 +28,7 @@ def _type(feature: Packed) -> pa.DataType:
 
 def _column(feature: Packed, cells: Cells) -> pa.Array:
     values, rows = to_arrow(cells.values).cast(_value_type(feature)), len(cells.missing)
-    valid = pa.py_buffer(np.packbits(cells.missing == 0, bitorder="little")) if feature.missing else None
+    valid = bitmap(cells.missing == 0) if feature.missing else None
     if feature.width == 1:
         return pa.Array.from_buffers(values.type, rows, [valid, *values.buffers()[1:]])
     offsets = [] if feature.width else [pa.py_buffer(cells.splits.astype(np.int32))]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from headwater import storage
+from headwater._util.arrays import edges_of
 from headwater.engine.encode.columns import Column
 from headwater.engine.encode.records import Serializer
 from headwater.errors import DataError, UsageError
@@ -17,7 +18,7 @@ from headwater.sources.export import ExportedSplit, Packed
 from headwater.sources.tfrecord import TfRecordSource
 from headwater.tools.inspection.verify import file_fault
 from headwater.tools.layouts import arrays, lmdb, parquet
-from headwater.tools.layouts.cells import ABSENT, BARE, EMPTY, Cells, edges_of
+from headwater.tools.layouts.cells import ABSENT, BARE, EMPTY, Cells
 
 _NO_FEATURES = b"\n\0"
 

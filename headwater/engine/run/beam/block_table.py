@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwater import storage
+from headwater._util.arrays import Numbers, edges_of
 from headwater._util.parallel import ordered_map
 from headwater.engine.run.beam.scratch import Place, ScratchFile
-from headwater.engine.shuffle.blocks import Data, Numbers, is_worth_compressing, unpack_block
+from headwater.engine.shuffle.blocks import Data, is_worth_compressing, unpack_block
 from headwater.engine.shuffle.buckets import Bucket, merged_blocks
 from headwater.engine.write.shards import Extent
 from headwater.kernels.buffers import Strings
@@ -66,7 +67,7 @@ class BlockTable:
         return np.append(np.flatnonzero(changes), len(self.blocks))
 
     def _passed(self, amounts: Numbers, edges: Numbers) -> Numbers:
-        return np.append(0, np.cumsum(amounts))[edges]
+        return edges_of(amounts)[edges]
 
     def of_split(self, split: int) -> "BlockTable":
         return replace(self, blocks=self.blocks[self.blocks["split"] == split])
