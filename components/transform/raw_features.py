@@ -8,7 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx_bsl.public import tfxio
 from tfx_bsl.tfxio.tensor_representation_util import GetSourceColumnsFromTensorRepresentation
 
-from headwater.engine.statistics.tables import KINDS
+from headwater.engine.encode.columns import KINDS
 from headwater.kernels.buffers import list_items, validity
 from headwater.sources.base import InputFile
 from headwater.sources.example_blocks import BLOCK_BYTES, BLOCK_ROWS, Block, read_blocks

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater.dataset.manifest import Kind, ValueType
@@ -12,6 +13,8 @@ from headwater.engine.encode.values import UNREADABLE_TIME, Converted, Values
 from headwater.kernels import floats
 from headwater.kernels.buffers import Mask
 
+# Of the values in decoded Examples.
+KINDS: dict[pa.DataType, Kind] = {pa.int64(): "int64", pa.float32(): "float", pa.large_binary(): "bytes"}
 _WORDS = {"int64": "an integer", "float": "a number", "bool": "true or false"}
 _NO_TIME_OF_DAY = " If it has a time of day, declare the column as timestamp."
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from headwater._util.arrays import edges_of
-from headwater.engine.encode.columns import Column
+from headwater.engine.encode.columns import KINDS, Column
 from headwater.engine.encode.leaves import Leaf
 from headwater.engine.encode.records import PackedRows, Serializer
 from headwater.engine.encode.schema import Schema
@@ -17,8 +17,6 @@ from headwater.engine.encode.table import Surveyed
 from headwater.errors import DataError
 from headwater.kernels.buffers import Strings
 from headwater.options.config import IngestConfig
-
-_KINDS = {pa.int64(): "int64", pa.float32(): "float", pa.large_binary(): "bytes"}
 
 
 class Records(Protocol):
@@ -64,7 +62,7 @@ def to_records(
         widened = [
             name
             for name, it in surveyed.values.items()
-            if _KINDS.get(it.array.type) not in (None, schema.kinds.get(name))
+            if KINDS.get(it.array.type) not in (None, schema.kinds.get(name))
         ]
         if not widened and config.payload == "parquet":  # Its writer takes columns from packed rows.
             return Serializer(columns, surveyed.rows, typed_missing=False)

@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from headwater.engine.encode.columns import Column, absent_column, to_column
 from headwater.engine.encode.evidence import ColumnEvidence, TypeEvidence, by_letters
-from headwater.engine.encode.leaves import flatten, one_array
+from headwater.engine.encode.leaves import Leaf, flatten, one_array
 from headwater.engine.encode.schema import Schema, kind_of
-from headwater.engine.encode.values import Values, read_values
+from headwater.engine.encode.text_values import text_values
+from headwater.engine.encode.values import Values, typed_values
+from headwater.errors import DataError
 from headwater.kernels import evidence as ev
 from headwater.kernels.example import feature_rank
 from headwater.options.config import IngestConfig
@@ -37,7 +39,7 @@ class Surveyed(NamedTuple):
 
 def survey(table: pa.Table, config: IngestConfig, files: tuple[str, str] = ("", "")) -> Surveyed:
     """`files` are the first and the last that the rows come from."""
-    values = {leaf.name: read_values(leaf, config) for leaf in flatten(table)}
+    values = {leaf.name: _values_of(leaf, config) for leaf in flatten(table)}
     records = [(it, table.column(at)) for at, it in enumerate(table.schema) if RECORD in (it.metadata or {})]
     twins = {name for names in by_letters(values).values() if len(names) > 1 for name in names}
     hidden = tuple(f"{it.name}." for it in table.schema if LEFT_OUT in (it.metadata or {}))
@@ -57,6 +59,14 @@ def survey(table: pa.Table, config: IngestConfig, files: tuple[str, str] = ("", 
         return Surveyed(table.num_rows, values, evidence, None, False)
     field, column = records[0]
     return Surveyed(table.num_rows, values, evidence, one_array(column), field.metadata[RECORD] == STALE)
+
+
+def _values_of(leaf: Leaf, config: IngestConfig) -> Values:
+    if values := typed_values(leaf) or text_values(leaf, config):
+        return values
+    raise DataError(
+        f"the column {leaf.name!r} has the type {leaf.array.type}, which has no encoding. Convert it first."
+    )
 
 
 def _is_among(leaf: str, columns: tuple[str, ...], table: pa.Table) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from headwater.engine.encode.values import DAY
 from headwater.kernels.buffers import Mask, bits, from_numpy, view
 from headwater.options.ranges import to_microseconds
 
@@ -31,7 +32,7 @@ _DAYS = (
 )
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H:%M:%S UTC", "%H:%M:%S.%f UTC", "%I:%M:%S %p", "%I:%M %p")
 _MOMENTS = [*_DAYS, *(f"{day} {clock}" for day in _DAYS for clock in _CLOCKS)]
-DAY, _UNREADABLE = 86_400_000_000, -(2**63)
+_UNREADABLE = -(2**63)
 
 
 class Times(NamedTuple):

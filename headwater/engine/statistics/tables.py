@@ -11,7 +11,7 @@ from tensorflow_metadata.proto.v0 import statistics_pb2 as pb
 
 from headwater._util.arrays import edges_of
 from headwater.dataset.manifest import Kind
-from headwater.engine.encode.columns import Column, absent_column
+from headwater.engine.encode.columns import KINDS, Column, absent_column
 from headwater.engine.statistics.protos import fill_dataset, fill_weighted
 from headwater.engine.statistics.slices import ALL_EXAMPLES, Slicing, items_of, slice_rows
 from headwater.engine.statistics.summary import SplitSummary, summarize_rows
@@ -19,7 +19,6 @@ from headwater.engine.statistics.weights import summarize_weighted
 from headwater.errors import DataError, UsageError, suggest
 from headwater.kernels.buffers import Strings, validity, view
 
-KINDS: dict[pa.DataType, Kind] = {pa.int64(): "int64", pa.float32(): "float", pa.large_binary(): "bytes"}
 _MOST_SLICES = 10_000
 
 
