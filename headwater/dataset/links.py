@@ -10,7 +10,7 @@ from headwater.storage.local import reporting
 
 def resolved(uri: str) -> str:
     """What a link finally leads to. Anything else keeps its spelling."""
-    return os.path.realpath(uri) if not storage.store_for(uri).remote and os.path.islink(uri) else uri
+    return os.path.realpath(uri) if uri.startswith("/") and os.path.islink(uri) else uri
 
 
 def _links(folder: str, deep: bool, closed: list[str]) -> Iterator[str]:

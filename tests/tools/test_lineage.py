@@ -26,3 +26,10 @@ def test_from_a_file_to_its_datasets_and_back(tmp_path):
     assert "2#34;#93;.csv" in run("--mermaid")
     with pytest.raises(headwater.DataError, match="knows absent"):
         headwater.lineage("absent", tmp_path / "out")
+
+
+def test_a_model_may_lie_on_a_store_that_headwater_cannot_open(tmp_path):
+    dataset = headwater.ingest({"n": [1]}, tmp_path)
+    headwater.tag(dataset, model="hdfs://cluster/models/1")
+    (model,) = headwater.lineage("hdfs://cluster/models/1", tmp_path)["nodes"]
+    assert [it["name"] for it in model["upstream"]] == [dataset.uri]
