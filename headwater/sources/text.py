@@ -58,4 +58,5 @@ class TextFilesSource(Source):
             error = RowError(file.uri, 0, None, wrong_encoding(content[bad], self.config.encoding))
             self.set_aside(reading, error, file.path)
             return
-        yield Batch(_table(text=Strings.joined([content]), path=Strings.joined([file.path.encode()])))
+        path = file.path.encode(errors="backslashreplace")
+        yield Batch(_table(text=Strings.joined([content]), path=Strings.joined([path])))

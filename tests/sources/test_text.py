@@ -22,6 +22,11 @@ def test_each_file_is_a_row(convert):
     ]
 
 
+def test_a_files_name_need_not_be_utf8(convert):
+    dataset = convert({"caf\udce9.txt": "one"}, format="text-files")
+    assert rows(dataset) == [{"text": [b"one"], "path": [rb"caf\udce9.txt"]}]
+
+
 @pytest.mark.parametrize("format_name", ["text", "text-files"])
 @pytest.mark.parametrize(("saved", "wrong"), [("cp1252", "utf-8"), ("utf-16", "utf-8"), ("cp1252", "ascii")])
 def test_other_encodings(convert, format_name, saved, wrong):
