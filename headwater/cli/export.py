@@ -3,7 +3,7 @@
 import click
 
 import headwater
-from headwater._util.words import counted
+from headwater._util.words import counted, megabytes
 from headwater.cli.output import answer, json_option
 from headwater.cli.picking import picking
 
@@ -19,7 +19,7 @@ def export(dataset: str, target: str, to: str, as_json: bool) -> None:
     done = headwater.export(dataset, target, to=to)
     verb, rows = "Reused" if done["reused"] else "Exported", sum(done["rows"].values())
     files = counted(len(done["files"]), "file")
-    lines = [f"{verb} {counted(rows, 'row')} in {files} ({done['size'] / 2**20:,.1f} MB)."]
+    lines = [f"{verb} {counted(rows, 'row')} in {files} ({megabytes(done['size'])} MB)."]
     renamed = [it for it in done["features"] if it["key"] != it["name"] and to != "parquet"]
     lines += [f"{it['name']!r} is stored as {it['key']}." for it in renamed]
     answer(as_json, done, [*lines, f"Output: {done['uri']}"])

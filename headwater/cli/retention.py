@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import headwater
-from headwater._util.words import counted
+from headwater._util.words import counted, megabytes
 from headwater.cli.output import answer, json_option, metadata_option
 from headwater.cli.picking import picking
 
@@ -58,7 +58,7 @@ def gc(root: str, as_json: bool, **options: Any) -> None:
     verb = "deleted" if plan["deleted"] else "delete"
     lines = [f"{'keep':<8}{it['uri']}  ({it['reason']})" for it in plan["keep"]]
     lines += [f"{verb:<8}{it['uri']}  ({it['kind']}, {it['bytes']:,} bytes)" for it in plan["delete"]]
-    size = f"{sum(it['bytes'] for it in plan['delete']) / 2**20:,.1f} MB"
+    size = f"{megabytes(sum(it['bytes'] for it in plan['delete']))} MB"
     if not plan["delete"]:
         lines.append("There is nothing to delete.")
     else:
@@ -75,7 +75,7 @@ def gc(root: str, as_json: bool, **options: Any) -> None:
 def copy(source: str, target: str, metadata: str | None, as_json: bool) -> None:
     """Back up a dataset, an archive or a whole root, into the root TARGET."""
     done = headwater.copy(source, target, metadata)
-    copied = f"Copied and verified {counted(done['files'], 'file')} ({done['size'] / 2**20:,.1f} MB)"
+    copied = f"Copied and verified {counted(done['files'], 'file')} ({megabytes(done['size'])} MB)"
     lines = [f"{copied}; {done['unchanged']:,} were there already.", *done["left_out"]]
     answer(as_json, done, [*lines, f"Output: {done['uri']}"])
 

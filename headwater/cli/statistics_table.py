@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from headwater.cli.summary import plain
+from headwater.dataset.statistics import common_stats
 
 _KINDS = {0: "int64", 1: "float"}  # By FeatureNameStatistics.Type.
 _LONGEST_LABEL = 40
@@ -27,7 +28,7 @@ def print_statistics(statistics: Any) -> None:
             pad_edge=False,
         )
         for feature in dataset.features:
-            common = getattr(feature, feature.WhichOneof("stats")).common_stats
+            common = common_stats(feature)
             kind = _KINDS.get(feature.type, "bytes") if common.num_non_missing else ""
             lengths = " to ".join(f"{it:,}" for it in sorted({common.min_num_values, common.max_num_values}))
             table.add_row(

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from headwater._util.terminal import defused, print_lines
-from headwater._util.words import counted
+from headwater._util.words import counted, megabytes
 from headwater.dataset import Dataset
 from headwater.dataset.manifest import Feature
 from headwater.dataset.remarks import remarks, row_account
@@ -64,7 +64,7 @@ def print_summary(dataset: Dataset, verb: str | None = None) -> None:
     splits = _table("Split", "Rows", "Shards", "MB", numbers=3)
     for name, rows in dataset.rows.items():
         sizes = [shard.size for shard in manifest.shards if shard.split == name]
-        splits.add_row(name, f"{rows:,}", str(len(sizes)), f"{sum(sizes) / 2**20:,.1f}")
+        splits.add_row(name, f"{rows:,}", str(len(sizes)), megabytes(sum(sizes)))
     features = _table("Feature", "Type", "Source", "Missing", numbers=1)
     for feature in manifest.features[:_MOST_FEATURES]:
         origin = "" if feature.origin == "inferred" else f" ({feature.origin})"

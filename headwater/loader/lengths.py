@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from headwater.dataset import Dataset
+from headwater.dataset.statistics import common_stats, features_in
 
 
 class Lengths(NamedTuple):
@@ -34,7 +35,7 @@ def lengths_of(dataset: Dataset) -> dict[str, Lengths]:
             for it in features
         }
     found = [
-        {it.path.step[0]: getattr(it, it.WhichOneof("stats")).common_stats for it in split.features}
-        for split in (dataset.statistics(name).datasets[0] for name in splits)
+        {name: common_stats(it) for name, it in features_in(dataset.statistics(split)).items()}
+        for split in splits
     ]
     return {it.name: _merged([split.get(it.name) for split in found]) for it in features}

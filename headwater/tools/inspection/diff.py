@@ -9,6 +9,7 @@ from typing import Any
 from headwater.dataset import Dataset
 from headwater.dataset.manifest import Manifest
 from headwater.dataset.split_history import HASHING_OPTIONS, split_history_of
+from headwater.dataset.statistics import features_in
 
 _MOST_MOVED = 10
 _SPLIT_OPTIONS = (*HASHING_OPTIONS, "split", "feature_order", "missing")
@@ -79,9 +80,7 @@ def _most_moved(old: Dataset, new: Dataset) -> list[dict[str, Any]]:
     split = next((name for name, rows in old.rows.items() if rows and new.rows.get(name)), None)
     if split is None or not (old.manifest.statistics and new.manifest.statistics):
         return []
-    before, after = (
-        {it.path.step[0]: it for it in side.statistics(split).datasets[0].features} for side in (old, new)
-    )
+    before, after = (features_in(side.statistics(split)) for side in (old, new))
     distances = {name: _distance(before[name], after[name]) for name in before if name in after}
     ranked = sorted(distances, key=lambda name: -distances[name])[:_MOST_MOVED]
     return [

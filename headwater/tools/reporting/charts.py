@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from headwater.dataset.statistics import common_stats
 from headwater.tools.reporting.words import number, percent, roughly
 
 Doubles = NDArray[np.float64]
@@ -36,13 +37,9 @@ def _side(feature: Any, name: str) -> Any:
     return getattr(feature, name) if feature is not None and feature.HasField(name) else None
 
 
-def _common(feature: Any) -> Any:
-    return getattr(feature, feature.WhichOneof("stats")).common_stats
-
-
 def missing_share(features: Sequence[Any], depth: int, rows: int) -> float:
     """A missing scalar is stored as an empty list, which TFDV counts as present."""
-    counts = [_common(it) for it in features if it is not None]
+    counts = [common_stats(it) for it in features if it is not None]
     present = sum(it.num_non_missing if depth else it.tot_num_values for it in counts)
     return max(1 - present / rows, 0) if rows else 0.0
 

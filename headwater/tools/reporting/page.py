@@ -9,6 +9,7 @@ from headwater.dataset import Dataset
 from headwater.dataset.names import root_of
 from headwater.dataset.remarks import remarks, row_account
 from headwater.dataset.series import series_in
+from headwater.dataset.statistics import features_in
 from headwater.errors import HeadwaterError, StorageError, UsageError, suggest
 from headwater.tools.inspection import catalog, lineage
 from headwater.tools.inspection.diff import compare
@@ -63,10 +64,7 @@ def _statistics(dataset: Dataset | None) -> list[dict[str, Any]]:
     """Each split's features by name."""
     if dataset is None or not dataset.manifest.statistics:
         return []
-    return [
-        {it.path.step[0]: it for it in dataset.statistics(split).datasets[0].features}
-        for split in dataset.rows
-    ]
+    return [features_in(dataset.statistics(split)) for split in dataset.rows]
 
 
 def _each(splits: list[dict[str, Any]], feature: str) -> list[Any]:

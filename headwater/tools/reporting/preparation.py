@@ -43,24 +43,21 @@ def balance_of(dataset: Dataset, label: str | None, shows_values: bool) -> Balan
     except HeadwaterError:  # The sample's section says why the rows cannot be read.
         return None
     classes = [it for it, _ in sum(counts.values(), Counter[object]()).most_common(_MOST_CLASSES)]
-    spelled = [
-        "missing"
-        if it is None
-        else clip(
-            it.decode(errors="replace")
-            if isinstance(it, bytes)
-            else f"{it:.7g}"
-            if isinstance(it, float)
-            else str(it)
-        )
-        for it in classes
-    ]
+    spelled = list(map(_spelled, classes))
     return Balance(
         label,
         spelled if shows_values else [f"value {rank}" for rank, _ in enumerate(classes, 1)],
         {split: [it[name] / it.total() for name in classes] for split, it in counts.items()},
         all(it.total() == dataset.rows[split] for split, it in counts.items()),
     )
+
+
+def _spelled(value: object) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, bytes):
+        return clip(value.decode(errors="replace"))
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _counted(dataset: Dataset, split: str, label: str) -> Counter[object]:
