@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DEFAULT_MEMORY = 1 << 30
-_COLLECTION_THRESHOLD = 200_000
+COLLECTION_THRESHOLD = 200_000
 CGROUP_ROOT, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -50,10 +50,10 @@ def cache_folder() -> str:
 def rare_collections() -> Iterator[None]:
     """A run makes some objects for each file and no cycles, so looking for those only slows it."""
     usual = gc.get_threshold()
-    if not 0 < usual[0] < _COLLECTION_THRESHOLD:
+    if not 0 < usual[0] < COLLECTION_THRESHOLD:
         yield
         return
-    gc.set_threshold(_COLLECTION_THRESHOLD, *usual[1:])
+    gc.set_threshold(COLLECTION_THRESHOLD, *usual[1:])
     try:
         yield
     finally:

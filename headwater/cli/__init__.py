@@ -10,6 +10,7 @@ from importlib.metadata import entry_points
 import click
 
 from headwater import __version__
+from headwater._util.resources import COLLECTION_THRESHOLD
 from headwater.cli import datasets, retention
 from headwater.cli.checkpoint import checkpoint
 from headwater.cli.export import export
@@ -54,7 +55,7 @@ def main() -> None:
     # Python would test the folder with a file that a kill leaves behind, and pass over it if it is full.
     if os.path.isdir(folder := os.environ.get("TMPDIR", "")) and os.access(folder, os.W_OK):
         tempfile.tempdir = os.path.abspath(folder)
-    gc.set_threshold(200_000)  # Collecting while the libraries load is slow, and finds nothing.
+    gc.set_threshold(COLLECTION_THRESHOLD)  # Collecting as the libraries load is slow, and finds nothing.
     # Google's clients each announce the end of a Python version's support as they load.
     warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.")
     try:

@@ -11,11 +11,15 @@ from headwater._util.extras import require
 from headwater.errors import UsageError, suggest
 
 MAX_CHARACTERS = 20_000
-_SETTINGS = {
-    "enable_external_access": False,
+# DuckDB then fetches and loads no extension, and takes no Python variable for a table.
+SELF_CONTAINED = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+}
+_SETTINGS = {
+    **SELF_CONTAINED,
+    "enable_external_access": False,
     "ieee_floating_point_ops": False,  # So a division by zero gives a missing value, and not infinity.
     "threads": 1,
     "memory_limit": "512MB",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from headwater.errors import OneTooManyError, RowError
 from headwater.options.config import IngestConfig
+from headwater.sources.rows import may_quote
 from headwater.storage import Entry
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ class Source(ABC):
         if len(reading.set_aside) >= self.config.rejects:
             raise OneTooManyError(*error.args) from None
         # The row may hold values that were left out on purpose.
-        reading.set_aside.append((error, "" if self.config.select or self.config.drop else text))
+        reading.set_aside.append((error, text if may_quote(self.config) else ""))
 
     @abstractmethod
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:

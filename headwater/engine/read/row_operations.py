@@ -13,6 +13,7 @@ from headwater.engine.encode.table import Surveyed, survey
 from headwater.errors import UsageError
 from headwater.kernels.buffers import Mask, bits, validity
 from headwater.options.config import IngestConfig
+from headwater.sources.rows import may_quote
 
 
 class ExpressionError(BadValueError):
@@ -79,7 +80,7 @@ def _evaluate(
     except duckdb.Error as error:
         for name, expression in group.items():
             if surveyed.rows and any(expression.failures(table)):
-                raise ExpressionError(name, expression, table, bool(config.select or config.drop)) from None
+                raise ExpressionError(name, expression, table, not may_quote(config)) from None
         raise UsageError(f"{', '.join(group)}: {str(error).splitlines()[0]}") from None  # No row is to blame.
 
 

@@ -2,6 +2,7 @@
 
 from headwater._util.extras import require
 from headwater._util.resources import default_memory, usable_cores
+from headwater.options.expressions import SELF_CONTAINED
 from headwater.sources.queries.databases.base import DatabaseService, Tables, database_file, tables_of
 from headwater.sources.queries.databases.statements import literal
 from headwater.sources.queries.tokens import quoted
@@ -17,9 +18,7 @@ class DuckDbService(DatabaseService):
     def tables(self, sql: str) -> Tables:
         duckdb, path = require("duckdb", "databases"), database_file(self.config.input)
         settings = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
+            **SELF_CONTAINED,
             "threads": self.config.workers or usable_cores(),
             "memory_limit": f"{max(self.config.memory or default_memory(), 256 << 20)}B",
         }
