@@ -7,11 +7,8 @@ from datetime import datetime, timezone
 from pathlib import PurePosixPath
 from typing import Protocol
 
-import xxhash
-
 from headwater import storage
 from headwater.checkpoint.archive import Origin
-from headwater.checkpoint.codec import BLOCK_BYTES
 from headwater.checkpoint.table import File, check_paths
 from headwater.errors import DataError
 from headwater.storage import permissions
@@ -86,7 +83,4 @@ class Originals:
         return self._store.read(self._entries[file], start, stop)
 
     def digest(self, file: int) -> str:
-        digest, size, step = xxhash.xxh3_128(), self.files[file].size, 8 * BLOCK_BYTES
-        for start in range(0, size, step):
-            digest.update(self.read(file, start, min(start + step, size)))
-        return digest.hexdigest()
+        return storage.checksum(self._entries[file]).removeprefix("xxh128:")

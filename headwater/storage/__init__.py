@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
+import xxhash
+
 from headwater.errors import UsageError
-from headwater.storage.base import Entry, Store
+from headwater.storage.base import Entry, Store, Writer
 from headwater.storage.files import EntryFile, FetchedEntry
 from headwater.storage.local import LocalStore, real
 from headwater.storage.memory import MEMORY
@@ -16,6 +18,7 @@ __all__ = [
     "Entry",
     "ObjectStore",
     "Store",
+    "checksum",
     "fetch",
     "fetch_now",
     "is_inside",
@@ -33,6 +36,7 @@ __all__ = [
 _LOCAL = LocalStore()
 _TINY_BYTES = 8 << 10
 _REMOTE_REQUESTS = 16
+_READ_BYTES = 8 << 20
 _CREDENTIALS = re.compile(r"^[^/]*[:@]|\?.*(credential|key|password|secret|sig|token)[\w-]*=", re.IGNORECASE)
 
 
@@ -134,3 +138,13 @@ _fetch_once = lru_cache(maxsize=1024)(fetch_now)
 def open_entry(entry: Entry) -> EntryFile:
     """A seekable, unbuffered file that reads the listed revision or fails."""
     return EntryFile(entry, store_for(entry.uri))
+
+
+def checksum(entry: Entry, also_to: Writer | None = None) -> str:
+    """Reads the whole file, whatever its store says of it."""
+    digest, file = xxhash.xxh3_128(), open_entry(entry)
+    while data := file.read(_READ_BYTES):
+        digest.update(data)
+        if also_to:
+            also_to.write(data)
+    return f"xxh128:{digest.hexdigest()}"

@@ -1,7 +1,5 @@
 """Checks a dataset's files, and if asked its sources, against its manifest."""
 
-import xxhash
-
 from headwater import checkpoint, storage
 from headwater._util.parallel import ordered_map
 from headwater.dataset import Dataset
@@ -24,10 +22,9 @@ from headwater.options.config import IngestConfig
 from headwater.sources import formats
 from headwater.sources.export import StoredFile
 from headwater.storage import Entry
-from headwater.storage.base import Writer
 from headwater.tools.inspection.catalog import Catalog
 
-_READ_BYTES, _WORKERS = 8 << 20, 4
+_WORKERS = 4
 
 
 def companions(manifest: Manifest) -> list[str]:
@@ -40,15 +37,6 @@ def companions(manifest: Manifest) -> list[str]:
         + [SEGMENT_INDEX] * bool(segments)
         + [rejects.FILE_NAME] * bool(manifest.rows_set_aside)
     )
-
-
-def checksum(entry: Entry, also_to: Writer | None = None) -> str:
-    digest, file = xxhash.xxh3_128(), storage.open_entry(entry)
-    while data := file.read(_READ_BYTES):
-        digest.update(data)
-        if also_to:
-            also_to.write(data)
-    return f"xxh128:{digest.hexdigest()}"
 
 
 def find_faults(dataset: Dataset, sources: bool) -> list[str]:
@@ -84,7 +72,7 @@ def file_fault(path: str, entry: Entry | None, stored: Shard | StoredFile) -> st
         return f"{path} is missing"
     if entry.size != stored.size:
         return f"{path} has {entry.size:,} bytes, and should have {stored.size:,}"
-    return None if checksum(entry) == stored.checksum else f"{path} has another checksum"
+    return None if storage.checksum(entry) == stored.checksum else f"{path} has another checksum"
 
 
 def _check_source(source: Input) -> str | None:
@@ -94,7 +82,7 @@ def _check_source(source: Input) -> str | None:
     if (entry := store.stat(source.uri)) is None:
         return f"the source {source.uri} is gone"
     # A local file is read, since its remembered fingerprint would not show a fault of the disk.
-    now = store.fingerprint(entry) if store.remote else checksum(entry)
+    now = store.fingerprint(entry) if store.remote else storage.checksum(entry)
     recorded = source.fingerprint.partition(" ")[0]  # The rest stands for what a table says of the file.
     return None if now == recorded else f"the source {source.uri} has changed"
 
@@ -110,7 +98,7 @@ def _late_sources(manifest: Manifest) -> list[str]:
     config = IngestConfig.parse({name: it for name, it in manifest.config.items() if name != "schema"})
     config = config.model_copy(update={"span": manifest.span if is_spanned(config) else None})
     try:
-        if media_of(config):  # Only its tables name the images.
+        if media_of(config):  # Only its tables name the files.
             now = [it.uri for it in resolve(config).files]
         else:
             spans = Spans(list_input(config), config)

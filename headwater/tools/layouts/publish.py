@@ -113,7 +113,7 @@ def _write(dataset: Dataset, folder: str, layout: str) -> Export:
         batches = ([cells_of(block, it) for it in features] for block in read_blocks(dataset, split))
         write(storage.join(folder, split + SUFFIXES[layout]), features, batches)
     entries = dict(sorted(storage.listing(folder).items()))
-    checksums = ordered_map(verify.checksum, entries.values(), _WORKERS)
+    checksums = ordered_map(storage.checksum, entries.values(), _WORKERS)
     files = {
         path: StoredFile(size=entries[path].size, checksum=checksum)
         for path, checksum in zip(entries, checksums, strict=True)

@@ -18,7 +18,6 @@ from headwater.errors import StorageError, UsageError
 from headwater.sources.export import FILE_NAME, Export
 from headwater.storage import Entry, ObjectStore, documents
 from headwater.storage.staging import OccupiedError
-from headwater.tools.inspection import verify
 
 CLAIM = ".exporting"
 _CLAIM_ATTEMPTS = 20
@@ -112,7 +111,7 @@ class Upload:
     def _send_files(self, folder: str) -> None:
         def send(item: tuple[str, Entry]) -> None:
             with self._store.create(storage.join(self._target, item[0])) as file:
-                verify.checksum(item[1], also_to=file)
+                storage.checksum(item[1], also_to=file)
 
         list(ordered_map(send, storage.listing(folder).items(), _WORKERS))
         if (claim := self._read()[1]) is None or claim.files != self._files:

@@ -12,9 +12,8 @@ from headwater.checkpoint.reading import Stored
 from headwater.dataset import tags_and_pins
 from headwater.dataset.manifest import FILE_NAME
 from headwater.errors import DataError, StorageError
-from headwater.storage import Entry, documents, permissions
+from headwater.storage import Entry, checksum, documents, permissions
 from headwater.storage.local import meant_for, real, reporting
-from headwater.tools.inspection.verify import checksum
 from headwater.tools.mirroring.files import SEAL_NAMES, Seal, folders_above, inside
 
 RECORD = ".copied.json"

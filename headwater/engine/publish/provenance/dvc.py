@@ -25,7 +25,7 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError, configp
 def with_dvc_hashes(manifest: Manifest) -> Manifest:
     """Gives a hash only to an input whose bytes, as they were read, still have it."""
     paths = [it.uri for it in manifest.inputs if it.uri[0] == "/"]
-    if not (outputs := _outputs(paths)):
+    if not (outputs := _outputs(set(paths))):
         return manifest
     owners = {path: next(filter(outputs.__contains__, upwards(path)), None) for path in paths}
     tracked = list({it.uri: it for it in manifest.inputs if owners.get(it.uri)}.values())
@@ -43,7 +43,7 @@ def with_dvc_hashes(manifest: Manifest) -> Manifest:
     )
 
 
-def _outputs(paths: list[str]) -> dict[str, str]:
+def _outputs(paths: set[str]) -> dict[str, str]:
     """The md5 of each output that is recorded beside or above `paths`. Costs one listing for a folder."""
     folders = {above for it in {path.rpartition("/")[0] for path in paths} for above in upwards(it)}
     outputs: dict[str, str] = {}
