@@ -1,7 +1,6 @@
 """Chooses the arrays that stand for each feature. The choice holds for every batch of every split."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from headwater.dataset.manifest import Feature
+from headwater.dataset.nesting import companions_of
 from headwater.errors import UsageError, require_columns
 from headwater.loader.collection import Collection
 from headwater.loader.lengths import Lengths
 from headwater.loader.options import LoaderOptions
 
 MISSING, OFFSETS, LENGTHS, SHAPE = ".missing", ".offsets", ".lengths", ".shape"
-_COMPANION = re.compile(r"(.*)\.(?:shape|(valid)|(?:row_lengths|valid)_\d+)")
 _SAMPLE_ROWS = 1024
 
 
@@ -45,14 +44,7 @@ def chosen(features: Sequence[Feature], columns: Sequence[str] | None) -> list[F
     if columns is None:
         return list(features)
     require_columns("columns", columns, by_name)
-    lists = {name for name in columns if by_name[name].depth}
-    owners = {".".join(name.split(".")[:count]) for name in lists for count in range(1, name.count(".") + 2)}
-    companions = [
-        it.name
-        for it in features
-        if (match := _COMPANION.fullmatch(it.name))
-        and match[1] in (lists if match[2] or it.name.endswith(SHAPE) else owners)
-    ]
+    companions = companions_of({name for name in columns if by_name[name].depth}, by_name)
     return [by_name[name] for name in dict.fromkeys([*columns, *companions])]
 
 

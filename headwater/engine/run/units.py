@@ -98,7 +98,7 @@ class EncodePass:
             return result
         if config.needs_census and verdicts is None:
             places = chunk.first_row + rows.places[records.rows]
-            entries = entries_of(config, surveyed, columns, records, splits, places, unit.index)
+            entries = entries_of(rule, surveyed, columns, records, splits, places, unit.index)
             summary.digests = [Digests.of(entries, unit.index, self.blocks)]
             return result
 

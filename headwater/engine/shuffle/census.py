@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwater._util.arrays import Numbers, edges_of
+from headwater.dataset.nesting import companions_of
 from headwater.engine.encode.columns import Column, absent_column
 from headwater.engine.encode.payloads import Records, Taken
 from headwater.engine.encode.records import Serializer
 from headwater.engine.encode.table import Surveyed
 from headwater.engine.shuffle.blocks import Blocks, BlockStore, Data
+from headwater.engine.shuffle.split_keys import KeyRule
 from headwater.engine.shuffle.splits import digests_of, splits_of
 from headwater.errors import DataError
 from headwater.options.config import IngestConfig
@@ -65,7 +67,7 @@ def new_entries(
 
 
 def entries_of(
-    config: IngestConfig,
+    rule: KeyRule,
     surveyed: Surveyed,
     columns: Mapping[str, Column],
     records: Taken,
@@ -74,8 +76,12 @@ def entries_of(
     unit: int,
 ) -> NDArray[Any]:
     """`splits` and `places`, which count from the unit's first row, are those of the taken rows."""
+    config = rule.config
 
-    def keys(names: Sequence[str]) -> Records:
+    def keys(named: Sequence[str]) -> Records:
+        # [[1], [2]] and [[1, 2]] have the same values, and are different keys.
+        lists = {it for it in named if it in columns and rule.schema.columns[it].depth}
+        names = dict.fromkeys([*named, *companions_of(lists, columns)])
         exact = [_exact(columns.get(it) or absent_column(it, None, surveyed.rows), surveyed) for it in names]
         return Taken(Serializer(exact, surveyed.rows, typed_missing=False), records.rows)
 

@@ -347,3 +347,18 @@ def test_a_failure_names_the_one_derived_column_that_has_it(convert):
 
 def test_a_division_by_zero_is_a_missing_value(convert):
     assert column(convert("a,b\n1,0\n0,0\n1,2\n", derive={"q": "a / b"}), "q") == [[], [], [0.5]]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [[[1], [2]], [[1, 2]], [[1], [2]]],
+        [[1, None], [1, 0], [1, None]],
+        [np.zeros((2, 3)), np.zeros((3, 2)), np.zeros((2, 3))],
+    ],
+)
+@pytest.mark.parametrize("drop", [[], ["key"]])
+def test_keys_that_differ_only_in_their_nesting_are_distinct(tmp_path, keys, drop):
+    table = {"key": keys, "n": [0, 1, 2]}
+    dataset = headwater.ingest(table, tmp_path, distinct_by="key", drop=drop, **ORDERED)
+    assert column(dataset, "n") == [[0], [1]]
