@@ -88,6 +88,26 @@ def test_find_names_what_it_could_not_search(tmp_path):
         find(tmp_path, "okk")
 
 
+def test_find_names_the_rows_that_a_failed_run_left(tmp_path):
+    def ingest(files):
+        write_files(tmp_path / "in", files)
+        return headwater.ingest(tmp_path / "in", root, pattern="{SPAN}/*", window=2, incremental=True)
+
+    root = tmp_path / "out"
+    with pytest.raises(headwater.DataError):
+        ingest({"1/a.csv": "user,n\nx,1\ny,2\n", "2/a.csv": "user,n\ny,1\ny,2,3\n"})
+    (left,) = root.glob(".staging-*")
+    ingest({"1/a.csv": "user,n\ny,2\n", "2/a.csv": "user,n\ny,1\n"})
+    assert [it["uri"] for it in find(root, "user = 'x'")["unsearched"]] == [str(left)]
+    headwater.gc(root, lease_expiry="0s", delete=True)
+    assert find(root, "user = 'x'") == {"found": [], "unsearched": []}
+
+
+def test_find_takes_a_declared_bool_as_where_does(convert):
+    dataset = convert("n,ok\n1,yes\n2,no\n", types={"ok": "bool"})
+    assert [it["rows"] for it in find(Path(dataset.uri).parent, "ok")["found"]] == [{"all": 1}]
+
+
 STEPS = {
     "where": "n < 300 AND '<b>' <> ''",
     "derive": {"big": "m % 4 = 0"},

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -13,9 +13,10 @@ from headwater._util.parallel import ordered_map
 from headwater._util.terminal import defused
 from headwater.dataset import Dataset, commit, runs
 from headwater.dataset.manifest import FILE_NAME
-from headwater.dataset.names import ARTIFACT, GIVEN, is_attempt
+from headwater.dataset.names import ARTIFACT, GIVEN, is_attempt, may_hold_a_dataset
 from headwater.dataset.states import States
 from headwater.errors import StorageError
+from headwater.storage import Entry, leases
 from headwater.storage.local import reporting
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAY_BE_ARCHIVE = re.compile(r"([^/.][^/]*/archive/[^/]+/)?[^/.][^/]*")
+_LEASE = re.compile(rf"((?:[^/]+/examples/|[^/]+/archive/[^/]+/)?){re.escape(leases.PREFIX)}([^/]+)")
 _MAY_HOLD_ARCHIVE = re.compile(r"[^/.][^/]*/archive/[^/]+")
 
 
@@ -128,6 +130,23 @@ class Catalog:
             for uri, path in paths.items()
             if _MAY_HOLD_ARCHIVE.fullmatch(path) or (_MAY_BE_ARCHIVE.fullmatch(path) and os.path.isfile(uri))
         ]
+
+    def unfinished(self) -> Iterator[tuple[str, Mapping[str, Entry]]]:
+        """Leased folders, and attempts whose lease is lost, each with its files."""
+        root, paths = self.root, self.paths
+        leased = {it[1] + it[2] for it in map(_LEASE.fullmatch, paths) if it}
+        attempts = {name for it in paths if is_attempt(name := it.partition("/")[0])}
+        whole, closed = {it.uri for it in self.datasets}, {*self.closed}
+        if not self._store.remote:  # Where Headwater gives only hidden names to attempts.
+            attempts = {it for it in attempts if it.startswith(".")}
+        for name in sorted(leased | attempts):
+            uri = storage.join(root, name)
+            if uri in closed or (name not in leased and uri in whole):
+                continue
+            files = storage.listing(uri) if may_hold_a_dataset(uri) and uri not in whole else {}
+            if name not in leased and FILE_NAME in files and not name.startswith("."):
+                continue  # A dataset that someone copied into a bucket.
+            yield uri, files
 
     def passed_over(self) -> str:
         """A sentence about what is closed, or nothing. A run that is under way holds no dataset yet."""

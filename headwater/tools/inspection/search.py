@@ -16,16 +16,19 @@ from headwater.options.expressions import columns_in
 from headwater.tools.inspection import lineage
 from headwater.tools.inspection.catalog import Catalog
 
+_UNFINISHED = "It holds the files of a run that has not finished. gc deletes them once its lease has ended."
+
 
 def find_rows(root: str, where: str) -> dict[str, list[dict[str, Any]]]:
     columns_in(where)
     catalog = Catalog(root)
-    if not (datasets := catalog.with_states()) and not catalog.closed:
+    unfinished = [uri for uri, files in catalog.unfinished() if files]
+    if not (datasets := catalog.with_states()) and not catalog.closed and not unfinished:
         raise UsageError(f"{root} holds no datasets. Give an output root or a pipeline root.")
     spans = {it.uri: it.span for it in catalog.closed_datasets}
+    reasons = dict.fromkeys(catalog.closed, "You may not read it.") | dict.fromkeys(unfinished, _UNFINISHED)
     unsearched: list[dict[str, Any]] = [
-        {"uri": it, "span": spans.get(it), "state": None, "reason": "You may not read it."}
-        for it in catalog.closed
+        {"uri": uri, "span": spans.get(uri), "state": None, "reason": it} for uri, it in reasons.items()
     ]
     found, mistakes = [], []
     for dataset in datasets:
@@ -51,8 +54,10 @@ def find_rows(root: str, where: str) -> dict[str, list[dict[str, Any]]]:
 def _count(dataset: Dataset, where: str) -> dict[str, int]:
     dataset.require_examples()
     times, types = dataset.manifest.time_types(), {}
+    declared = dataset.manifest.config.get("types", {})
     for it in dataset.manifest.features:
-        sources = frozenset(["float"] if it.kind == "float" else it.source_type.split(" | "))
+        own = "float" if it.kind == "float" else "bool" if declared.get(it.name) == "bool" else it.source_type
+        sources = frozenset(own.split(" | "))
         types[it.name] = arrow_type(times.get(it.name, it.kind), ColumnEvidence(0, sources, False, it.depth))
     condition = bind(where, types, is_condition=True)
     try:

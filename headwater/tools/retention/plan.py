@@ -14,7 +14,7 @@ from headwater.checkpoint import Archive
 from headwater.dataset import Dataset, tags_and_pins
 from headwater.dataset.links import Links
 from headwater.dataset.manifest import FILE_NAME
-from headwater.dataset.names import GIVEN, is_attempt, is_named_for, may_hold_a_dataset, writer_of
+from headwater.dataset.names import GIVEN, is_attempt, is_named_for, writer_of
 from headwater.dataset.series import series_in
 from headwater.storage import leases
 from headwater.tools.inspection.catalog import Catalog
@@ -23,7 +23,6 @@ from headwater.tools.inspection.metadata import Metadata
 from headwater.tools.inspection.verify import companions
 from headwater.tools.retention.policy import SUPERSEDED, Policy
 
-_LEASE = re.compile(rf"((?:[^/]+/examples/|[^/]+/archive/[^/]+/)?){re.escape(leases.PREFIX)}([^/]+)")
 _STEP_OUTPUT = re.compile(r"[^/]+/[^/]+/\d+")
 _CLOSED = "you may not read it"
 
@@ -158,23 +157,10 @@ class Planner:
         ]
 
     def unfinished(self) -> Iterator[Verdict]:
-        """Leased folders, and attempts whose lease is lost."""
-        root, paths = self._catalog.root, self._catalog.paths
-        leased = {it[1] + it[2] for it in map(_LEASE.fullmatch, paths) if it}
-        attempts = {name for it in paths if is_attempt(name := it.partition("/")[0])}
-        whole, closed = self._listed, {*self._catalog.closed}
-        if not storage.store_for(root).remote:  # Where Headwater gives only hidden names to attempts.
-            attempts = {it for it in attempts if it.startswith(".")}
-        for name in sorted(leased | attempts):
-            uri = storage.join(root, name)
-            if uri in closed or (name not in leased and uri in whole):
-                continue
-            files = storage.listing(uri) if may_hold_a_dataset(uri) and uri not in whole else {}
-            if name not in leased and FILE_NAME in files and not name.startswith("."):
-                continue  # A dataset that someone copied into a bucket.
+        for uri, files in self._catalog.unfinished():
             renewed = leases.renewed(uri)
             if self.has_expired(renewed := time.time() if renewed is None else renewed):
-                spared = None if uri in whole else linked(self._links, uri) or _not_removable(uri)
+                spared = None if uri in self._listed else linked(self._links, uri) or _not_removable(uri)
             else:
                 until = datetime.fromtimestamp(renewed, timezone.utc) + self._policy.lease_expiry
                 spared = f"a run may be writing it; its lease ends {until:%Y-%m-%d %H:%M} UTC"
