@@ -123,3 +123,16 @@ def test_a_bucket_gives_the_same_rows(tmp_path, read, write, minio_server):
     for file in filter(lambda it: it.is_file(), tmp_path.rglob("*")):
         minio_server.put(f"arrays/{file.relative_to(tmp_path)}", file.read_bytes())
     assert rows(read(f"{minio_server.uri}/arrays/{path.name}")) == rows(read(path))
+
+
+def test_an_array_takes_its_shape_to_its_new_name(tmp_path, read):
+    dataset = read(npz(tmp_path, x=X, y=Y), rename={"x": "pixels"})
+    assert list(rows(dataset)[0].keys() - {"y", "pixels"}) == ["pixels.shape"]
+    assert next(iter(dataset.batches("all", batch_size=4)))["pixels"].shape == (4, 2, 3)
+
+
+@pytest.mark.parametrize("options", [{"drop": ["x", "y"]}, {"select": ["z"]}])
+def test_options_read_arrays_that_are_left_out(tmp_path, read, options):
+    path = npz(tmp_path, x=X, y=Y, z=-Y)
+    dataset = read(path, where="y < 3", derive={"first": "x[1]"}, split_by="y", **options)
+    assert rows(dataset) == [{"z": [-y], "first": [6.0 * y]} for y in range(3)]

@@ -15,6 +15,7 @@ from headwater.errors import DataError
 from headwater.options.config import IngestConfig
 from headwater.sources.base import Batch, InputFile, Piece, Reading, Sample, Source
 from headwater.sources.expansion import BATCH_BYTES, slices
+from headwater.sources.reshape import LEFT_OUT
 
 UNNAMED = "array"
 _CHUNK_ROW_BYTES, _SAMPLE_ROWS, _FIRST_OBJECT_ROWS, _MOST_OBJECT_ROWS = 64 << 20, 64, 16, 1024
@@ -42,7 +43,7 @@ class ArraySource(Source):
         return True
 
     def chosen(self, file: InputFile, names: list[str], reading: Reading) -> list[str]:
-        """The arrays that select and drop leave, or of which select names a part."""
+        """The arrays that select and drop leave, of which select names a part, or that an option reads."""
         select, drop = self._select, self.config.drop
         reading.names.update(
             names, [it for it in (*select, *drop) if any(_covers(it, name) for name in names)]
@@ -50,8 +51,11 @@ class ArraySource(Source):
         kept = [
             name
             for name in names
-            if (not select or any(_covers(it, name) or _covers(name, it) for it in select))
-            and not any(_covers(it, name) for it in drop)
+            if self.config.reads(name)
+            or (
+                (not select or any(_covers(it, name) or _covers(name, it) for it in select))
+                and not any(_covers(it, name) for it in drop)
+            )
         ]
         if not kept:
             left = f" that select and drop leave. It has: {', '.join(names[:20])}" if names else ""
@@ -59,13 +63,25 @@ class ArraySource(Source):
         return kept
 
     def _table(self, file: InputFile, arrays: Arrays, start: int, stop: int) -> pa.Table:
-        columns = [
-            (name, column)
-            for key, array in arrays.items()
-            for name, column in _columns(file, key, array[start:stop])
-            if not self._select or any(_covers(it, name) for it in self._select)
-        ]
-        return pa.table([column for _, column in columns], [name for name, _ in columns])
+        fields, columns = [], []
+        for key, array in arrays.items():
+            is_dropped = any(_covers(it, key) for it in self.config.drop)
+            for name, column in _columns(file, key, array[start:stop]):
+                is_kept = not is_dropped and (
+                    not self._select or any(_covers(it, name) for it in self._select)
+                )
+                if is_kept or self.config.reads(key):
+                    metadata = None if is_kept else {LEFT_OUT: b""}
+                    fields.append(pa.field(self._name(key, name), column.type, metadata=metadata))
+                    columns.append(column)
+        return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+    def _name(self, key: str, column: str) -> str:
+        """An array's shape and fields follow it to its new name. Exact names are applied later."""
+        rename = self.config.rename
+        if key not in rename or column in (*rename, *self.config.drop):
+            return column
+        return rename[key] + column.removeprefix(key)
 
     def cut(self, file: InputFile, parts: int) -> list[Piece]:
         with self.open(file, Reading()) as arrays:
