@@ -208,3 +208,11 @@ def test_the_cells_of_a_table_of_images_are_not_held_in_memory(tmp_path):
     finally:
         tracemalloc.stop()
     assert len(job.inputs) == 200 and held < 1_000_000
+
+
+def test_a_row_that_is_set_aside_does_not_take_its_image_along(convert):
+    files = {"list.csv": "file,kg\na.jpg,1\nb.jpg,lots\n", "a.jpg": JPEG, "b.jpg": JPEG}
+    dataset = convert(files, image_column="file", types={"kg": "int"}, rejects=1)
+    with open(f"{dataset.uri}/rejects.jsonl") as rejects:
+        cells = json.loads(json.load(rejects)["text"])
+    assert (cells["image"], cells["kg"]) == (f"<{len(JPEG):,} bytes>", "lots")

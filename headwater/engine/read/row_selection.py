@@ -19,6 +19,14 @@ from headwater.sources.reshape import LEFT_OUT
 T = TypeVar("T")
 
 _WORTH_REMOVING = 0.7  # While a larger share of the rows is kept, the others are carried along.
+_MOST_BYTES_SHOWN = 256
+
+
+def _as_text(value: object) -> str:
+    """An image would take several times its size as text, and tell nobody anything."""
+    if isinstance(value, bytes) and len(value) > _MOST_BYTES_SHOWN:
+        return f"<{len(value):,} bytes>"
+    return str(value)
 
 
 class RowSelection:
@@ -71,12 +79,8 @@ class RowSelection:
             error = self.error(row, bad.column, problem)
             if len(self.set_aside) >= self._config.rejects:
                 raise OneTooManyError(*error.args) from None
-            self.set_aside.append(
-                (
-                    error,
-                    json.dumps(shown.slice(row, 1).to_pylist()[0] if shown.num_columns else {}, default=str),
-                )
-            )
+            cells = shown.slice(row, 1).to_pylist()[0] if shown.num_columns else {}
+            self.set_aside.append((error, json.dumps(cells, default=_as_text)))
             kept[row] = False
         self._take(np.flatnonzero(kept))
 
