@@ -7,6 +7,7 @@ import pytest
 import soundfile
 from oracles import column, rows
 
+import headwater
 from headwater.errors import DataError
 
 
@@ -34,6 +35,21 @@ def test_bytes_are_kept_and_a_cut_off_file_is_named(convert, kind):
     for size in (0, 10, len(data) // 2):
         with pytest.raises(DataError, match=rf"dog/b\.{kind}.*not a whole audio file"):
             convert({f"dog/a.{kind}": data, f"dog/b.{kind}": data[:size]})
+
+
+def test_a_listed_file_is_in_the_span_of_its_table(tmp_path):
+    def add(day, header, more=""):
+        (folder := tmp_path / "in" / str(day)).mkdir(parents=True)
+        for number in range(20):
+            soundfile.write(folder / f"{number}.wav", [0.0] * number, 8000)
+        (folder / "list.csv").write_text(header + "".join(f"\n{n}.wav{more}" for n in range(20)))
+        options = {"pattern": "{SPAN}/list.csv", "audio_column": "file", "window": 2, "incremental": True}
+        return headwater.ingest(tmp_path / "in", tmp_path / "out", **options)
+
+    first, both = add(1, "file"), add(2, "file,speaker", ",7")
+    assert [(it.spans, it.files) for it in both.manifest.segments] == [([1], 20), ([2], 20)]
+    before, after = (set(it.to_arrow("train")["path"].to_pylist()) for it in (first, both))
+    assert before == {it for it in after if it.startswith(b"1/")}
 
 
 def test_a_table_lists_the_recordings(convert):

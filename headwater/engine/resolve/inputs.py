@@ -76,7 +76,7 @@ def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
     window = spans.window(config.span)
     chosen = [found for span in window for found in spans.files(span)]
     given, config = config, with_metadata_table(config, [it.entry.uri for it in chosen])
-    format_name, inputs = _inputs(config, listing, chosen)
+    format_name, inputs, origins = _inputs(config, listing, chosen)
     if config is not given:
         _refuse_unlisted(chosen, inputs, format_name)
     taken = {found.match[:2] for found in chosen}
@@ -84,6 +84,8 @@ def _job(config: IngestConfig, listing: Listing, spans: Spans) -> Job:
     schema_kinds = read_kinds(config.schema_file)
     version = chosen[-1].match.version
     input_spans = {it.entry.uri: it.match.span for it in chosen} if len(window) > 1 else {}
+    if input_spans:
+        input_spans = {it.uri: input_spans[origin.uri] for it, origin in zip(inputs, origins, strict=True)}
     return Job(
         config,
         tuple(window),
@@ -110,8 +112,10 @@ def _refuse_unlisted(chosen: list[Found], inputs: Sequence[InputFile], format_na
         )
 
 
-def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tuple[str, tuple[InputFile, ...]]:
-    """The format, and the pinned files to read in it."""
+def _inputs(
+    config: IngestConfig, listing: Listing, chosen: list[Found]
+) -> tuple[str, tuple[InputFile, ...], Sequence[InputFile]]:
+    """The format, the pinned files to read in it, and what the pattern found of each: itself or its table."""
     media, column = media_of(config) or (None, "")
     if config.label_column and not media:
         raise UsageError("label_column needs image_column or audio_column, the column that holds the paths.")
@@ -136,8 +140,9 @@ def _inputs(config: IngestConfig, listing: Listing, chosen: list[Found]) -> tupl
     if media:
         from headwater.engine.resolve.media_tables import listed_files  # Late, since it loads Arrow.
 
-        return media, _pin(listed_files(files, format_name, column, listing.root, config), config)
-    return format_name, files
+        named, tables = listed_files(files, format_name, column, listing.root, config)
+        return media, _pin(named, config), tables
+    return format_name, files, files
 
 
 def _pin(files: Listed, config: IngestConfig) -> tuple[InputFile, ...]:

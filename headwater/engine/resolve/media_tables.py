@@ -28,8 +28,8 @@ Place = tuple[InputFile, int]  # A table, and a row's number.
 
 def listed_files(
     tables: Sequence[InputFile], format_name: str, column: str, root: str, config: IngestConfig
-) -> Listed:
-    """The files that the tables name in `column`, in the order of their rows."""
+) -> tuple[Listed, list[InputFile]]:
+    """The files that the tables name in `column`, in the order of their rows, and the table of each."""
     wanted: dict[tuple[str, str | None], Place] = {}
     labels, rows, spill = [], [], Spill()
     for table in tables:
@@ -57,9 +57,8 @@ def listed_files(
 
     requests, inside = storage.requests_at_once(*(uri for uri, _ in wanted)), storage.join(root, "")
     entries = list(ordered_map(find, wanted, requests))
-    return Listed(
-        entries, [uri.removeprefix(inside) for uri, _ in wanted], [it for _, it in wanted], labels, rows
-    )
+    paths, splits = [uri.removeprefix(inside) for uri, _ in wanted], [it for _, it in wanted]
+    return Listed(entries, paths, splits, labels, rows), [table for table, _ in wanted.values()]
 
 
 def _named(place: Place) -> str:
