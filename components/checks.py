@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,21 +28,41 @@ def schema_for(splits: Splits, earlier: Any = None) -> Any:
     return schema
 
 
-def find_anomalies(splits: Splits, before: Splits, schema: Any, curated: bool, rules: ValidationRules) -> Any:
-    """Each split's Anomalies: against the schema, the same split of `before`, and the training split."""
+def drop_empty_additions(splits: Splits, schema: Any) -> None:
+    """A column that is added to a table shows in all its old spans too. It is new once it has a value."""
+    known = {it.name for it in schema.feature}
+    known |= {name for split in splits.values() for name, it in _features(split).items() if _count(it)}
+    for features in (it.datasets[0].features for it in splits.values()):
+        for at in reversed(range(len(features))):
+            if features[at].path.step[0] not in known:
+                del features[at]
+
+
+def find_anomalies(
+    splits: Splits,
+    before: Splits,
+    schema: Any,
+    curated: bool,
+    rules: ValidationRules,
+    split_by: Collection[str] = (),
+) -> Any:
+    """Each split's Anomalies: against the schema, the same split of `before`, and the training split.
+
+    The splits are meant to differ in the columns `split_by`.
+    """
     reference = "train" if "train" in splits else next(iter(splits))
     counters = _counters(splits)
     result = {}
     for name, statistics in splits.items():
         expected = schema if curated else _lenient(schema, before or splits, statistics, rules)
         found = result[name] = tfdv.validate_statistics(statistics, expected)
-        others = {
-            "Drift from the span before": before.get(name),
-            f"Skew from the {reference} split": None if name == reference else splits[reference],
-        }
-        for title, other in others.items():
+        peer = None if name == reference else splits[reference]
+        for title, other, spared in (
+            ("Drift from the span before", before.get(name), counters),
+            (f"Skew from the {reference} split", peer, {*counters, *split_by}),
+        ):
             for feature, difference in _differences(statistics, other, rules) if other else ():
-                if feature not in counters:
+                if feature not in spared:
                     info = found.anomaly_info[feature]
                     info.path.step[:], info.severity = [feature], anomalies_pb2.AnomalyInfo.ERROR
                     info.description = f"{info.description} {title}: {difference}".strip()

@@ -1,8 +1,10 @@
 """Runs the engine into the artifacts that TFX hands out."""
 
+import json
 import uuid
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 from tfx.dsl.components.base import base_beam_executor, base_executor
 from tfx.dsl.io import fileio
@@ -19,6 +21,8 @@ from headwater.components.job import (
     DATASET_ID,
     HISTORY_ENTRY,
     SOURCE_ID,
+    SPAN_BY,
+    SPLIT_BY,
     Artifacts,
     history_of,
     schema_of,
@@ -29,6 +33,7 @@ from headwater.components.stock_formats import format_properties
 from headwater.dataset.names import own_output_name
 from headwater.engine.resolve.inputs import resolve
 from headwater.engine.resolve.job import Request
+from headwater.engine.resolve.listing import patterns_of
 from headwater.engine.run.launch import write_into
 from headwater.errors import DataError
 from headwater.options.config import IngestConfig
@@ -39,6 +44,17 @@ def _resolve_for_beam(config: IngestConfig, beam_args: list[str], target: str) -
     told = {"beam_args": beam_args, "output": storage.normalize(target).rpartition("/")[0]}
     job = resolve(config.model_copy(update=told))
     return replace(job, config=job.config.model_copy(update={it: getattr(config, it) for it in told}))
+
+
+def _span_columns(config: IngestConfig) -> list[str]:
+    """The features that name the span: a table's `span_column`, or from a folder such as `day={SPAN}`."""
+    if config.span_column:
+        columns = [config.span_column]
+    else:
+        patterns = [] if config.service else patterns_of(config).values()
+        folders = (folder.partition("=") for it in patterns for folder in it.text.split("/")[:-1])
+        columns = [unquote(key) for key, _, value in folders if "{" in value]
+    return [config.rename.get(it, it) for it in columns]
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
@@ -80,6 +96,9 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 examples.set_int_custom_property(name, number)
         for statistics in output_dict.get("statistics", ()):
             publish(statistics, {it: dataset.statistics(it) for it in dataset.rows}, examples.span)
+            for name, columns in ((SPAN_BY, _span_columns(config)), (SPLIT_BY, config.split_by)):
+                if columns:
+                    statistics.set_string_custom_property(name, json.dumps(columns))
         if history:
             entry = exec_properties.get(HISTORY_ENTRY) or uuid.uuid4().hex
             history.record_ingest(source, dataset.manifest, entry)

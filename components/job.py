@@ -21,6 +21,8 @@ DATASET_ID = "dataset_id"
 SOURCE_ID = "source_id"
 # Execution properties: a SpanHistory's folder, and the token that ties a cached step to its record there.
 HISTORY, HISTORY_ENTRY = "history", "history_entry"
+# Properties of a statistics artifact: JSON lists of the columns that tell spans apart, and splits.
+SPAN_BY, SPLIT_BY = "span_by", "split_by"
 # Tags a schema whose comment is all that a dataset passes on, which is more than its features hold.
 INHERITANCE_TAG = "headwater.Inheritance"
 

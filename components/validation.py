@@ -19,7 +19,7 @@ from headwater.components.anomalies import read_anomalies
 from headwater.components.compat import UncachedOnClusters
 from headwater.components.driver import Key, KeyDriver
 from headwater.components.history import Baseline, SpanHistory, Verdict
-from headwater.components.job import HISTORY, HISTORY_ENTRY, Artifacts, Inputs
+from headwater.components.job import HISTORY, HISTORY_ENTRY, SPAN_BY, SPLIT_BY, Artifacts, Inputs
 from headwater.components.privacy import keep_private
 from headwater.errors import DataError, UsageError
 from headwater.options.validation_rules import SpanStoppedError, ValidationRules
@@ -97,7 +97,7 @@ class ValidatorDriver(KeyDriver):
 
 class ValidatorExecutor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
-        from headwater.components.checks import find_anomalies, schema_for
+        from headwater.components.checks import drop_empty_additions, find_anomalies, schema_for
 
         keep_private(input_dict["statistics"], output_dict)
         rules = ValidationRules.parse(json.loads(exec_properties["rules"]))
@@ -110,10 +110,15 @@ class ValidatorExecutor(base_executor.BaseExecutor):
         elif baseline:
             schema = text_format.Parse(_read(history.absolute(baseline.folder), _SCHEMA), schema_pb2.Schema())
             against = f"the schema of accepted span {baseline.span}"
+            drop_empty_additions(splits, schema)
         else:
             schema, against = schema_for(splits), "its own schema, as no span was accepted before"
         before = _statistics_files(history.absolute(baseline.folder), baseline.splits) if baseline else {}
-        found = find_anomalies(splits, _parsed(before), schema, bool(curated), rules)
+        span_by, split_by = (
+            json.loads(statistics.get_string_custom_property(it) or "[]") for it in (SPAN_BY, SPLIT_BY)
+        )
+        rules = rules.model_copy(update={"exempt": [*rules.exempt, *span_by]})
+        found = find_anomalies(splits, _parsed(before), schema, bool(curated), rules, split_by)
 
         anomalies = artifact_utils.get_single_instance(output_dict["anomalies"])
         anomalies.split_names, anomalies.span = statistics.split_names, statistics.span

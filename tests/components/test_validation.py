@@ -1,13 +1,17 @@
 import json
 import random
+import shutil
 from pathlib import Path
 
+import deltalake
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
 from headwater.components import ColumnTypes
 from headwater.errors import HeadwaterError, UsageError
-from headwater.pipelines import PipelineConfig, accept_span, run_pipeline
+from headwater.pipelines import PipelineConfig, accept_span, run_pipeline, run_spans
 from headwater.pipelines.cli import pipeline
 
 SETTINGS = {"name": "p", "root": "p", "runner": "local", "ingest": {"input": "data", "pattern": "s{SPAN}/*"}}
@@ -61,12 +65,50 @@ def test_a_changed_span_is_stopped_until_accepted(change, feature):
     assert run() == ("checks", set())
 
 
+def test_an_empty_span_is_named():
+    write(1)
+    Path("data/s2").mkdir()
+    Path("data/s2/a.csv").write_text("id,fare\n")
+    with pytest.raises(HeadwaterError, match="holds no rows for span 2"):
+        run()
+
+
 def test_small_clean_spans_pass_and_exempt_columns_may_change():
     for span in (1, 2):
         write(span, rows=30)
         assert run() == ("checks", set())
     write(3, mean=50)
     assert run(exempt="fare") == ("checks", set())
+
+
+def test_columns_that_are_meant_to_differ_stop_nothing():
+    ingest = {"input": "data", "pattern": "day=d{SPAN}/*", "rename": {"day": "when"}, "split_by": "stars"}
+    config = PipelineConfig.parse(
+        SETTINGS | {"ingest": ingest | {"split_range": {"train": "..4", "eval": "4.."}}}
+    )
+    for span in (1, 2):
+        Path(f"data/day=d{span}").mkdir(parents=True)
+        Path(f"data/day=d{span}/a.jsonl").write_text("".join(f'{{"stars": {n % 6}}}\n' for n in range(900)))
+        report = run_pipeline(config)
+        assert report.dataset.to_arrow("eval").column_names == ["stars", "when"]
+        assert (report.accepted_by, report.anomalies) == ("checks", [])
+
+
+def test_the_days_of_a_table_pass_until_an_added_column_has_values():
+    def commit(day, **more):
+        Path(f"lake/day={day}").mkdir(parents=True)
+        pq.write_table(pa.table({"stars": [1, 2, 3] * 40, **more}), f"lake/day={day}/a.parquet")
+        shutil.rmtree("lake/_delta_log", ignore_errors=True)
+        days = deltalake.Schema([deltalake.Field("day", "date")])
+        deltalake.convert_to_deltalake("lake", partition_by=days, partition_strategy="hive")
+
+    ingest = {"input": "lake", "span_column": "day", "backfill": "all", "split": {"all": 1}}
+    config = PipelineConfig.parse(SETTINGS | {"ingest": ingest})
+    commit("2024-01-01")
+    commit("2024-01-02")
+    assert [it.accepted_by for it in run_spans(config)] == ["checks"] * 2
+    commit("2024-01-03", tip=[0.5] * 120)
+    assert [[it.feature for it in run.anomalies] for run in run_spans(config)] == [[], [], ["tip"]]
 
 
 def test_a_curated_schema_applies_from_the_first_run():

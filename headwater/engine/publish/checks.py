@@ -30,8 +30,9 @@ def settle(job: Job, merged: MergedResults, guess: Schema) -> Schema:
                 )
     if not files.rows_kept and not job.config.allow_empty:
         holder = "The query's result" if job.queries_run else job.config.input
+        which = f" for span {job.span}" if job.is_spanned and len(job.spans) == 1 else ""
         but = " but bad ones" if files.rejects else ""
-        raise DataError(f"{holder} holds no rows{but}. Set allow_empty if an empty dataset is wanted.")
+        raise DataError(f"{holder} holds no rows{but}{which}. Set allow_empty if an empty dataset is wanted.")
     schema = guess.with_evidence(summary.evidence)
     schema.check(job.config)
     if job.config.names_columns and not schema.kinds:
