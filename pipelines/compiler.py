@@ -67,6 +67,10 @@ def compile_config(
         place = (config.project, config.region, image)
         dataflow = compute.dataflow_args(*place, storage.join(config.root, "dataflow"))
         trainer_job = compute.trainer_custom_config(*place, config.env) if config.training else None
+    span = config.ingest.dump().get("span")
+    if config.ingest.service and span is None:
+        # A query's @span_ placeholders need some span now. Each run's own takes its place.
+        config = config.model_copy(update={"ingest": config.ingest.model_copy(update={"span": 0})})
     steps = steps_of(
         config,
         upgraded_history(config),
@@ -89,7 +93,6 @@ def compile_config(
         ingest.with_platform_config(
             container.ResourceSpec(cpu_limit=config.resources.cpu, memory_limit=config.resources.memory_gb)
         )
-    span = config.ingest.dump().get("span")
     parameters = {
         "input_base": ("input", config.ingest.input),
         RUN_SPAN: ("span", LATEST if span is None else str(span)),

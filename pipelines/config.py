@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, field_validator, model_validator
 
 from headwater import storage
+from headwater.engine.resolve.listing import is_spanned
 from headwater.errors import UsageError
 from headwater.options.config import IngestConfig
 from headwater.options.validation_rules import ValidationRules
@@ -85,16 +86,40 @@ class PipelineConfig(Settings):
             raise ValueError("root must be a local path, or start with s3://, gs:// or minio://")
         if twice := sorted(self.env.keys() & self.secrets.keys()):
             raise ValueError(f"{twice[0]} is under both env and secrets. Keep one of the two.")
-        if (
-            self.training
-            and self.training.window
-            and (self.ingest.window != 1 or not self.ingest.incremental)
-        ):
+        refuse_secret_values(self.env, [self.ingest.password_env, self.ingest.token_env])
+        return self
+
+    @model_validator(mode="after")
+    def _can_train(self) -> "PipelineConfig":
+        if not (training := self.training):
+            return self
+        if not {"train", "eval"} <= set(names := self.ingest.split_names):
+            raise ValueError(
+                f"Training needs splits named train and eval, and ingest makes {', '.join(names)}."
+            )
+        if training.window and self.ingest.service:
+            raise ValueError(
+                "training.window is for files and tables. Leave it out, and have the query select the days."
+            )
+        if training.window and not is_spanned(self.ingest):
+            raise ValueError(
+                "training.window needs spans: under ingest, give a pattern with {SPAN} or a date, "
+                "or a table's span_column."
+            )
+        if training.window and (self.ingest.window != 1 or not self.ingest.incremental):
             raise ValueError(
                 "training.window is made of the spans that ingest converts one by one, so under ingest set "
                 "incremental and leave window out."
             )
-        refuse_secret_values(self.env, [self.ingest.password_env, self.ingest.token_env])
+        if (
+            training.transform
+            and self.ingest.payload == "sequence_example"
+            and not self.validation.schema_file
+        ):
+            raise ValueError(
+                "Transform reads SequenceExamples only by a schema with tensor representations. "
+                "Give one as validation.schema, or set training.transform to false."
+            )
         return self
 
     @property

@@ -2,6 +2,8 @@
 
 import json
 import random
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -129,6 +131,20 @@ def test_three_spans_fare_as_they_do_locally(cluster, tmp_path):
     latest = headwater.open(PipelineConfig.parse(settings).store_root)
     assert (latest.span, headwater.verify(latest)) == (3, [])
     assert not [key for _, key in getattr(service, "downloads", ()) if "/examples/" in key]
+
+
+def test_a_query_gets_its_span_from_the_run(start_pod, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        connection.execute("CREATE TABLE rides (fare)")
+    ingest = {"input": f"sqlite:///{tmp_path}/a.db", "query": "SELECT @span_yyyymmdd_utc AS day"}
+    settings = {"name": "rides", "image": "ours:1", "root": f"{tmp_path}/root"}
+    spec = compile_config(PipelineConfig.parse(settings | {"ingest": ingest | {"split": {"all": 1}}}))
+    service = Vertex(start_pod, tmp_path)
+    assert "give a span" in service.run(spec).failures["SqlExampleGen"]
+    dataset = headwater.open(
+        service.run(spec, span="2024-01-31").artifact("SqlExampleGen", "examples")["uri"]
+    )
+    assert dataset.to_arrow("all")["day"].to_pylist() == [b"20240131"]
 
 
 def test_a_packaged_module_trains(cluster, tmp_path):

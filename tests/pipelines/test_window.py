@@ -80,6 +80,17 @@ def test_the_window_reuses_its_spans_on_vertex(settings, start_pod, tmp_path):
     )
 
 
-def test_the_window_needs_incremental_spans(settings):
-    with pytest.raises(UsageError, match="set incremental"):
-        PipelineConfig.parse(settings | {"ingest": settings["ingest"] | {"incremental": False}})
+@pytest.mark.parametrize(
+    ("ingest", "message"),
+    [
+        ({"incremental": False}, "set incremental"),
+        ({"pattern": "*.csv"}, "needs spans"),
+        ({"split": {"train": 8, "test": 2}}, "named train and eval, and ingest makes train, test"),
+        ({"input": "sqlite:///a.db", "query": "SELECT 1", "pattern": None}, "have the query select the days"),
+        ({"payload": "sequence_example"}, "tensor representations"),
+    ],
+)
+def test_what_cannot_train_is_refused_at_once(settings, ingest, message):
+    settings["training"]["transform"] = True
+    with pytest.raises(UsageError, match=message):
+        PipelineConfig.parse(settings | {"ingest": settings["ingest"] | ingest})
