@@ -9,12 +9,13 @@ import pyarrow as pa
 from headwater import storage
 from headwater.errors import DataError, RowError
 from headwater.loader.decode.examples import Examples
-from headwater.loader.decode.index import Payloads, TooManyFeaturesError, index_of
+from headwater.loader.decode.index import Index, Payloads
 from headwater.loader.decode.tfrecords import read_payloads
 from headwater.sources.base import InputFile
+from headwater.sources.tfrecord import indexed_parts
 
 BLOCK_ROWS, BLOCK_BYTES = 1 << 15, 7 << 20
-_MOST_CELLS = 1 << 22  # Sparse records make wide tables.
+_MOST_CELLS = 1 << 22
 
 Part = tuple[int, dict[str, pa.Array]]  # A count of rows, and a large_list column for each feature in them.
 
@@ -42,26 +43,19 @@ class _Records(Block):
 
     def decode(self, features: Collection[str] | None = None) -> Iterator[Part]:
         passed = self.first_row
-        for payloads in self.parts:
-            yield from self._decode(passed, payloads, features)
-            passed += len(payloads.starts)
-
-    def _decode(self, passed: int, payloads: Payloads, features: Collection[str] | None) -> Iterator[Part]:
         try:
-            index, rows = index_of(payloads, sequence=False), len(payloads.starts)
-        except TooManyFeaturesError as error:
-            raise self.error(passed + error.row, None, str(error)) from None
-        if rows > (step := _MOST_CELLS // max(len(index.names), 1)):
-            for start in range(0, rows, step):
-                yield from self._decode(passed + start, payloads.part(start, start + step), features)
-            return
+            for payloads in self.parts:
+                for first, part, index in indexed_parts(self.uri, passed, payloads, False, _MOST_CELLS):
+                    yield len(part.starts), self._columns(first, index, features)
+                passed += len(payloads.starts)
+        except RowError as error:
+            raise error.located("row", 0) from None
+
+    def _columns(self, first: int, index: Index, features: Collection[str] | None) -> dict[str, pa.Array]:
         examples = Examples(index, "bytewise", {})
         for row, feature, problem in examples.faults():
-            raise self.error(passed + row, feature, problem)
-        yield (
-            rows,
-            {name: it for name, it in examples.columns().items() if features is None or name in features},
-        )
+            raise self.error(first + row, feature, problem)
+        return {name: it for name, it in examples.columns().items() if features is None or name in features}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from headwater.errors import RowError
 from headwater.kernels.buffers import from_numpy
 from headwater.kernels.frames import HEADER, OVERHEAD
 from headwater.loader.decode.examples import Examples, binary_array
-from headwater.loader.decode.index import Payloads, TooManyFeaturesError, index_of
+from headwater.loader.decode.index import Index, Payloads, TooManyFeaturesError, index_of
 from headwater.loader.decode.tfrecords import BLOCK_BYTES, GZIP_ERRORS, is_gzip, read_payloads
 from headwater.sources.base import RECORD, Batch, InputFile, Piece, Reading, Sample, Source
 from headwater.storage import open_entry
@@ -36,6 +36,23 @@ def _untouched(payloads: Payloads) -> pa.Array:
     with_gaps = binary_array(payloads.data, np.stack([payloads.starts, payloads.stops], axis=1).reshape(-1))
     rows = np.arange(0, len(with_gaps), 2, dtype=np.int64)
     return with_gaps.take(from_numpy(rows))
+
+
+def indexed_parts(
+    uri: str, passed: int, payloads: Payloads, sequence: bool, most_cells: int
+) -> Iterator[tuple[int, Payloads, Index]]:
+    """Sparse records make wide tables, so they come in parts. Each has the count of records before it."""
+    try:
+        index, rows = index_of(payloads, sequence), len(payloads.starts)
+    except TooManyFeaturesError as error:
+        raise RowError(uri, passed + error.row, None, str(error)) from None
+    if rows <= (step := most_cells // max(len(index.names), 1)):
+        yield passed, payloads, index
+        return
+    for start in range(0, rows, step):
+        yield from indexed_parts(
+            uri, passed + start, payloads.part(start, start + step), sequence, most_cells
+        )
 
 
 class TfRecordSource(Source):
@@ -64,23 +81,14 @@ class TfRecordSource(Source):
     def _batches(
         self, uri: str, passed: int, payloads: Payloads, kinds: dict[str, int], reading: Reading
     ) -> Iterator[Batch]:
-        rows, sequence = len(payloads.starts), self.config.payload == "sequence_example"
+        sequence = self.config.payload == "sequence_example"
         if self.config.payload == "proto":
             yield Batch(_table(_untouched(payloads), {}))
             return
-        try:
-            index = index_of(payloads, sequence)
-        except TooManyFeaturesError as error:
-            raise RowError(uri, passed + error.row, None, str(error)) from None
-        if rows > (step := _BATCH_CELLS // max(len(index.names), 1)):  # Sparse records make wide tables.
-            for start in range(0, rows, step):
-                yield from self._batches(
-                    uri, passed + start, payloads.part(start, start + step), kinds, reading
-                )
-            return
-        examples = Examples(index, self.config.feature_order, kinds)
-        for row, feature, problem in examples.faults("SequenceExample" if sequence else "Example"):
-            text = b64encode(payloads.data[payloads.starts[row] : payloads.stops[row]].tobytes()).decode()
-            self.set_aside(reading, RowError(uri, passed + row, feature, problem), text)
-        if len(examples.sound_rows):
-            yield Batch(_table(examples.deterministic(), examples.columns()), passed + examples.sound_rows)
+        for first, part, index in indexed_parts(uri, passed, payloads, sequence, _BATCH_CELLS):
+            examples = Examples(index, self.config.feature_order, kinds)
+            for row, feature, problem in examples.faults("SequenceExample" if sequence else "Example"):
+                text = b64encode(part.data[part.starts[row] : part.stops[row]].tobytes()).decode()
+                self.set_aside(reading, RowError(uri, first + row, feature, problem), text)
+            if len(examples.sound_rows):
+                yield Batch(_table(examples.deterministic(), examples.columns()), first + examples.sound_rows)
