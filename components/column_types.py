@@ -13,8 +13,9 @@ import headwater
 from headwater import storage
 from headwater.components.job import INHERITANCE_TAG, Artifacts
 from headwater.engine.resolve.inheritance import legacy_of
+from headwater.engine.resolve.tfmd import kinds_by_type
 
-_FEATURE_TYPES = {"int64": schema_pb2.INT, "float": schema_pb2.FLOAT, "bytes": schema_pb2.BYTES}
+_FEATURE_TYPES = {kind: number for number, kind in kinds_by_type().items()}
 
 
 class ColumnTypesSpec(types.ComponentSpec):

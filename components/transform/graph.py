@@ -13,12 +13,12 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from headwater.components.transform.raw_features import RawFeatures
 from headwater.components.transform.to_arrow import columns_of
 from headwater.components.transform.to_tensors import TensorMaker
-from headwater.dataset.manifest import Kind
+from headwater.engine.resolve.tfmd import kinds_by_type
 from headwater.errors import UsageError
 from headwater.sources.base import InputFile
 from headwater.sources.example_blocks import BLOCK_ROWS, Block
 
-_KINDS: dict[int, Kind] = {schema_pb2.INT: "int64", schema_pb2.FLOAT: "float", schema_pb2.BYTES: "bytes"}
+_KINDS = kinds_by_type()
 _MOST_DENSE_VALUES = 1 << 22  # In the output of one block. A one-hot output can be far larger than its input.
 
 

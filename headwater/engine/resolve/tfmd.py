@@ -5,6 +5,12 @@ from headwater.dataset.manifest import Kind
 from headwater.errors import UsageError
 
 
+def kinds_by_type() -> dict[int, Kind]:
+    from tensorflow_metadata.proto.v0 import schema_pb2
+
+    return {schema_pb2.INT: "int64", schema_pb2.FLOAT: "float", schema_pb2.BYTES: "bytes"}
+
+
 def read_kinds(uri: str | None) -> dict[str, Kind]:
     """From a schema.pbtxt, or a folder that holds one. Features that never had a value are left out."""
     if not uri:
@@ -20,7 +26,7 @@ def read_kinds(uri: str | None) -> dict[str, Kind]:
         schema = text_format.Parse(text, schema_pb2.Schema(), allow_unknown_field=True)
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise UsageError(f"{uri} is not a schema in protobuf's text format: {error}") from None
-    kinds: dict[int, Kind] = {schema_pb2.INT: "int64", schema_pb2.FLOAT: "float", schema_pb2.BYTES: "bytes"}
+    kinds = kinds_by_type()
     # TFDV calls a feature without values BYTES, and gives it a presence with no minimum.
     return {
         feature.name: kinds[feature.type]
