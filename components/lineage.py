@@ -16,7 +16,7 @@ from headwater.components.job import Artifacts
 from headwater.components.privacy import keep_private
 from headwater.dataset import tags_and_pins
 from headwater.storage import documents
-from headwater.tools.inspection.lineage import RECORD_NAME
+from headwater.tools.inspection.lineage_records import RECORD_NAME
 from headwater.tools.reporting import render
 
 # Of each list among the properties; the file holds them whole. MySQL's text has room for 64 KB, and Vertex

@@ -10,7 +10,7 @@ from headwater.api.datasets import open
 from headwater.checkpoint import Archive
 from headwater.dataset import Dataset, links, tags_and_pins
 from headwater.errors import UsageError
-from headwater.tools.inspection.lineage import model_name
+from headwater.tools.inspection.lineage_records import model_name
 from headwater.tools.retention import pins, removal
 from headwater.tools.retention.backup import Backup
 from headwater.tools.retention.policy import Policy

@@ -12,7 +12,7 @@ from headwater import checkpoint, storage
 from headwater.dataset import commit, runs, tags_and_pins
 from headwater.errors import DataError, StorageError
 from headwater.storage import documents, leases
-from headwater.tools.inspection import lineage
+from headwater.tools.inspection import lineage_records
 
 everywhere = pytest.mark.parametrize("root", ["disk", "minio"], indirect=True)
 
@@ -115,7 +115,7 @@ def test_a_late_pin_is_refused_and_does_not_block_the_next_run(root, made, befor
 def test_a_pin_holds_although_a_second_gc_released_the_lease(root, made, before):
     old, _ = (publish(it, root) for it in made)
     before(
-        lineage,
+        lineage_records,
         "remember",
         lambda: (sweep(root), tags_and_pins.add(old.uri, tags_and_pins.Mark("model", "/models/1"))),
     )
@@ -157,7 +157,7 @@ def edited(root, tmp_path):
 
 @everywhere
 @pytest.mark.parametrize(
-    "step", [(leases, "end"), (lineage, "remember"), (leases, "condemning"), (commit, "discard")]
+    "step", [(leases, "end"), (lineage_records, "remember"), (leases, "condemning"), (commit, "discard")]
 )
 def test_a_run_that_reuses_what_gc_is_deleting_keeps_it_or_writes_it_anew(root, edited, before, step):
     ingest, again = edited[1], []

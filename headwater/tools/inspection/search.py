@@ -13,8 +13,8 @@ from headwater.engine.encode.expressions import Expression, arrow_type, bind, ev
 from headwater.errors import HeadwaterError, UsageError
 from headwater.loader.contents import read_blocks
 from headwater.options.expressions import columns_in
-from headwater.tools.inspection import lineage
 from headwater.tools.inspection.catalog import Catalog
+from headwater.tools.inspection.lineage_records import models_of
 
 _UNFINISHED = "It holds the files of a run that has not finished. gc deletes them once its lease has ended."
 
@@ -45,7 +45,7 @@ def find_rows(root: str, where: str) -> dict[str, list[dict[str, Any]]]:
             )
         if any(rows.values()):
             exports = [it.name for it in tags_and_pins.of(dataset.uri) if it.kind == "export"]
-            found.append(facts | {"rows": rows, "models": lineage.models_of(dataset), "exports": exports})
+            found.append(facts | {"rows": rows, "models": models_of(dataset), "exports": exports})
     if mistakes and len(mistakes) == len(datasets):
         raise UsageError(f"where: {mistakes[-1]}")
     return {"found": found, "unsearched": unsearched}

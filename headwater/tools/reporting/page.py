@@ -11,7 +11,7 @@ from headwater.dataset.remarks import remarks, row_account
 from headwater.dataset.series import series_in
 from headwater.dataset.statistics import features_in
 from headwater.errors import HeadwaterError, StorageError, UsageError, suggest
-from headwater.tools.inspection import catalog, lineage
+from headwater.tools.inspection import catalog, lineage_records
 from headwater.tools.inspection.diff import compare
 from headwater.tools.reporting import words
 from headwater.tools.reporting.charts import chart_of, missing_share
@@ -118,7 +118,7 @@ def render(
         if now and it.name in charted
     ]
     missing = {it.name: missing_share(_each(now, it.name), it.depth, rows) for it in features if now}
-    all_models = list(dict.fromkeys([*models, *lineage.models_of(dataset)]))
+    all_models = list(dict.fromkeys([*models, *lineage_records.models_of(dataset)]))
     return _template().render(
         dataset=dataset,
         manifest=dataset.manifest,

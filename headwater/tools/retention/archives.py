@@ -12,7 +12,7 @@ from headwater.dataset.links import Links
 from headwater.dataset.names import root_of
 from headwater.storage import leases
 from headwater.storage.local import real
-from headwater.tools.inspection import lineage
+from headwater.tools.inspection import lineage_records
 from headwater.tools.inspection.catalog import Catalog
 from headwater.tools.inspection.metadata import Metadata
 from headwater.tools.retention.plan import Verdict, linked, maybe_linked
@@ -117,7 +117,7 @@ def delete_archive(archive: Archive, catalog: Catalog, metadata: Metadata | None
     with leases.condemning(archive.uri, signature) as may_go:
         if not may_go:
             return "another gc came for it meanwhile" if store.stat(archive.uri) else None
-        lineage.remember_archive(archive, root)
+        lineage_records.remember_archive(archive, root)
         if metadata and (artifact := _artifact(archive, root)):
             metadata.mark_deleted(artifact)
         store.remove(archive.uri)

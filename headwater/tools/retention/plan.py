@@ -18,7 +18,7 @@ from headwater.dataset.names import GIVEN, is_attempt, is_named_for, writer_of
 from headwater.dataset.series import series_in
 from headwater.storage import leases
 from headwater.tools.inspection.catalog import Catalog
-from headwater.tools.inspection.lineage import stored_records
+from headwater.tools.inspection.lineage_records import stored_records
 from headwater.tools.inspection.metadata import Metadata
 from headwater.tools.inspection.verify import companions
 from headwater.tools.retention.policy import SUPERSEDED, Policy

@@ -11,7 +11,7 @@ from headwater.dataset.names import is_attempt, may_hold_a_dataset, root_of
 from headwater.errors import DataError, UsageError
 from headwater.storage import leases
 from headwater.storage.base import InputChangedError
-from headwater.tools.inspection import lineage
+from headwater.tools.inspection import lineage_records
 from headwater.tools.inspection.catalog import Catalog
 from headwater.tools.inspection.metadata import Metadata, default_file
 from headwater.tools.retention import leftovers
@@ -56,7 +56,7 @@ def collect(root: str, policy: Policy, connection: Any, delete: bool) -> list[Ve
             verdict.spared = delete_archive(subject, catalog, metadata)
     if not catalog.closed:  # A record does not say whether its dataset is gone, or in a closed folder.
         _drop_spent_runs(catalog, {it.subject.id for it in whole if it.spared and it.subject})
-    lineage.forget_cells(catalog)
+    lineage_records.forget_cells(catalog)
     if storage.store_for(root).remote:
         leftovers.clear_uploads(catalog)
     else:
@@ -124,7 +124,7 @@ def _delete_dataset(
     if dataset is None or spared:
         leases.spare(planned.uri, signature)
         return spared or None
-    lineage.remember(dataset, root)
+    lineage_records.remember(dataset, root)
     if metadata and metadata.knows(dataset.uri):
         metadata.mark_deleted(dataset.uri)
     if commit.remove(dataset.uri, signature) or not store.stat(storage.join(dataset.uri, FILE_NAME)):
