@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow_data_validation as tfdv
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
 
+from headwater.dataset.statistics import common_stats, features_in
 from headwater.options.validation_rules import ValidationRules
 
 Splits = Mapping[str, Any]  # Name -> DatasetFeatureStatisticsList.
@@ -31,7 +32,7 @@ def schema_for(splits: Splits, earlier: Any = None) -> Any:
 def drop_empty_additions(splits: Splits, schema: Any) -> None:
     """A column that is added to a table shows in all its old spans too. It is new once it has a value."""
     known = {it.name for it in schema.feature}
-    known |= {name for split in splits.values() for name, it in _features(split).items() if _count(it)}
+    known |= {name for split in splits.values() for name, it in features_in(split).items() if _count(it)}
     for features in (it.datasets[0].features for it in splits.values()):
         for at in reversed(range(len(features))):
             if features[at].path.step[0] not in known:
@@ -77,22 +78,18 @@ def _rows(statistics: Any) -> int:
     return int(statistics.datasets[0].num_examples)
 
 
-def _features(statistics: Any) -> dict[str, Any]:
-    return {it.path.step[0]: it for it in statistics.datasets[0].features}
-
-
 def _across(splits: Splits, name: str) -> list[Any]:
     return [it for split in splits.values() for it in split.datasets[0].features if it.path.step[0] == name]
 
 
 def _count(feature: Any) -> int:
-    return int(getattr(feature, feature.WhichOneof("stats")).common_stats.tot_num_values)
+    return int(common_stats(feature).tot_num_values)
 
 
 def _counters(splits: Splits) -> set[str]:
     """Integer columns that span about as many numbers as they have values, as row numbers do."""
     found = set()
-    for name in {name for split in splits.values() for name in _features(split)}:
+    for name in {name for split in splits.values() for name in features_in(split)}:
         if parts := [it for it in _across(splits, name) if it.type == it.INT and _count(it)]:
             width = max(it.num_stats.max for it in parts) - min(it.num_stats.min for it in parts) + 1
             if 1 <= width / sum(map(_count, parts)) <= 1.01:
@@ -102,7 +99,7 @@ def _counters(splits: Splits) -> set[str]:
 
 def _lenient(inferred: Any, source: Splits, statistics: Any, rules: ValidationRules) -> Any:
     """An inferred schema knows only a sample, so what was rare there may be absent or new here."""
-    schema, present = copy.deepcopy(inferred), _features(statistics)
+    schema, present = copy.deepcopy(inferred), features_in(statistics)
     for feature in schema.feature:
         parts = _across(source, feature.name)
         seen = sum(map(_count, parts))
@@ -127,8 +124,8 @@ def _differences(statistics: Any, other: Any, rules: ValidationRules) -> Iterato
     sides = [statistics_pb2.DatasetFeatureStatisticsList() for _ in range(2)]
     for side, source in zip(sides, (statistics, other), strict=True):
         side.datasets.add(num_examples=_rows(source))
-    theirs = _features(other)
-    for name, feature in _features(statistics).items():
+    theirs = features_in(other)
+    for name, feature in features_in(statistics).items():
         pair = copy.deepcopy([feature, theirs.get(name)])
         if pair[1] is None or feature.type != pair[1].type or not all(map(_count, pair)):
             continue
