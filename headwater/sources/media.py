@@ -1,5 +1,6 @@
 """What images and audio share: each file is one row, with its bytes, its class and its table's columns."""
 
+import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from headwater.storage import Entry, store_for
 from headwater.storage.files import FetchedEntry
 
 _BATCH_BYTES = 4 << 20
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")  # As pandas writes integers once one of them is missing.
 _LABEL_FIELDS = (
     pa.field("label", pa.int64(), metadata={OPTIONAL: b""}),
     pa.field("label_name", pa.string(), metadata={OPTIONAL: b""}),
@@ -48,10 +50,11 @@ class MediaSource(Source):
         self._numbers = {name: number for number, name in enumerate(job.labels)}
         spellings: dict[str, str] = {}
         for name in () if self.config.labels else job.labels:
-            if (twin := spellings.setdefault(unicodedata.normalize("NFC", name.strip()), name)) != name:
+            plain = _WHOLE_FLOAT.sub(r"\1", unicodedata.normalize("NFC", name.strip()))
+            if (twin := spellings.setdefault(plain, name)) != name:
                 raise DataError(
-                    f"The classes {twin!a} and {name!a} differ only in spaces or in how an accent is stored. "
-                    "Spell them alike, or list all classes in labels to keep them apart."
+                    f"The classes {twin!a} and {name!a} differ only in spaces, in a final .0 or in how an "
+                    "accent is stored. Spell them alike, or list all classes in labels to keep them apart."
                 )
 
     def read(self, piece: Piece, reading: Reading) -> Iterator[Batch]:

@@ -216,3 +216,31 @@ def test_a_row_that_is_set_aside_does_not_take_its_image_along(convert):
     with open(f"{dataset.uri}/rejects.jsonl") as rejects:
         cells = json.loads(json.load(rejects)["text"])
     assert (cells["image"], cells["kg"]) == (f"<{len(JPEG):,} bytes>", "lots")
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [
+        (["10", "NA", "2"], [[1], [], [0]]),
+        ([10.0, float("nan"), 2.0], [[1], [], [0]]),
+        (["EU", "NA", "SA"], [[0], [1], [2]]),
+    ],
+)
+def test_a_missing_number_is_no_class(convert, classes, labels):
+    images = dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"], JPEG)
+    files = {"list.parquet": pa.table({"file": list(images), "kind": classes}), **images}
+    assert column(convert(files, image_column="file", label_column="kind"), "label") == labels
+
+
+def test_a_day_that_writes_its_classes_as_floats_gets_no_new_numbers(tmp_path):
+    days = {"1/list.csv": "file,kind\na.jpg,3\n", "2/list.csv": "file,kind\na.jpg,3.0\n"}
+    write_files(tmp_path / "in", {**days, "1/a.jpg": JPEG, "2/a.jpg": JPEG})
+    options = {"pattern": "{SPAN}/list.csv", "image_column": "file", "label_column": "kind"}
+    with pytest.raises(DataError, match=r"'3' and '3\.0' differ only"):
+        headwater.backfill(tmp_path / "in", tmp_path / "out", **options)
+
+
+def test_a_list_is_no_class(convert):
+    files = {"list.jsonl": '{"file": "a.jpg", "tags": ["x", "y"]}', "a.jpg": JPEG}
+    with pytest.raises(UsageError, match="'tags' holds several values"):
+        convert(files, image_column="file", label_column="tags")

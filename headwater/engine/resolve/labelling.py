@@ -14,6 +14,7 @@ from headwater.sources.registry import FORMATS
 from headwater.storage import Entry
 
 _LIKE_A_SPLIT = re.compile(rf"({SPLIT_WORD})([_-]?(\d+|set))?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d+(\.0*)?|nan", re.IGNORECASE)
 _METADATA_FILES = ("/metadata.csv", "/metadata.jsonl", "/metadata.parquet")
 
 
@@ -31,6 +32,15 @@ def number_labels(names: set[str], earlier: Sequence[str]) -> tuple[str, ...]:
     """A label's number is its place in the result."""
     new = sorted(names.difference(earlier))
     return (*earlier, *(sorted(new, key=int) if all(map(str.isdecimal, new)) else new))
+
+
+def without_markers(labels: list[str | None], config: IngestConfig) -> list[str | None]:
+    """Among classes that are numbers, NaN and the null markers mean no class, as they mean no number."""
+    names = set(filter(None, labels))
+    if not (others := names.difference(config.null_markers)) or not all(map(_NUMBER.fullmatch, others)):
+        return labels
+    missing = {it for it in names if it not in others or it.lower() == "nan"}.difference(config.labels)
+    return [None if it in missing else it for it in labels]
 
 
 def folder_labels(

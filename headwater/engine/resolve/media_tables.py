@@ -10,7 +10,7 @@ import pyarrow as pa
 from headwater import storage
 from headwater._util.digests import digest
 from headwater._util.parallel import ordered_map
-from headwater.engine.resolve.labelling import Listed
+from headwater.engine.resolve.labelling import Listed, without_markers
 from headwater.errors import DataError, RowError, UsageError, naming, suggest
 from headwater.options.config import IngestConfig
 from headwater.sources import formats
@@ -47,6 +47,7 @@ def listed_files(
             rows.append(row)
     if not wanted:
         raise DataError(f"{config.input} lists no files.")
+    labels = without_markers(labels, config)
 
     def find(key: tuple[str, str | None]) -> Entry:
         if not (entry := storage.store_for(uri := key[0]).stat(uri)):
@@ -87,6 +88,11 @@ def _rows(
 def _texts(table: pa.Table, name: str | None, file: InputFile) -> list[str | None]:
     if name and name not in table.column_names:
         raise UsageError(f"{file.uri} has no column {name!r}. {suggest(name, table.column_names)}")
+    if name and pa.types.is_nested(table[name].type):
+        raise UsageError(
+            f"{file.uri}: {name!r} holds several values in a row, so it is no path and no class. "
+            "Name another column. Without label_column, every column is kept as it is."
+        )
     return table[name].cast("string").to_pylist() if name else [None] * len(table)
 
 
