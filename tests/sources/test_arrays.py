@@ -136,3 +136,8 @@ def test_options_read_arrays_that_are_left_out(tmp_path, read, options):
     path = npz(tmp_path, x=X, y=Y, z=-Y)
     dataset = read(path, where="y < 3", derive={"first": "x[1]"}, split_by="y", **options)
     assert rows(dataset) == [{"z": [-y], "first": [6.0 * y]} for y in range(3)]
+
+
+def test_select_takes_one_field(tmp_path, read):
+    path = npz(tmp_path, s=np.array([(1, 2)], [("a", "i4"), ("b", "i4")]))
+    assert rows(read(path, select="s.b")) == [{"s.b": [2]}]

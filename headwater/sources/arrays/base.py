@@ -105,6 +105,7 @@ class ArraySource(Source):
             step = _FIRST_OBJECT_ROWS if has_objects else most
             while True:
                 table = self._table(piece.file, arrays, at, min(at + step, stop))
+                reading.names.update(table.schema.names if self._select else ())  # It may name a field.
                 yield from map(Batch, slices(table))
                 if (at := at + step) >= stop:
                     return
