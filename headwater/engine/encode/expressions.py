@@ -118,9 +118,14 @@ def _bound(text: str, arguments: tuple[Argument, ...], is_condition: bool) -> Ex
     except duckdb.Error as error:
         told = ", ".join(f"{it.column} is {_words(it.type)}" for it in arguments)
         problem = str(error).split("\n")[0].partition(": ")[2]
-        raise UsageError(
-            f"{problem}{f' ({told})' * bool(told)}. Cast a value, or declare its type in types."
-        ) from None
+        # Declared text stays binary, and a cast would escape every letter outside ASCII.
+        is_binary = "BLOB" in problem
+        mend = (
+            "Read binary as text with decode(...)"
+            if is_binary
+            else "Cast a value, or declare its type in types"
+        )
+        raise UsageError(f"{problem}{f' ({told})' * bool(told)}. {mend}.") from None
     if is_condition and kind.id != "boolean":
         raise UsageError(f"it gives {kind}, not true or false. Compare it with something, as in fare > 0.")
     sql, bits, depth = _stored_form(sql, kind)

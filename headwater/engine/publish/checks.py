@@ -23,8 +23,9 @@ def settle(job: Job, merged: MergedResults, guess: Schema) -> Schema:
             raise error
         return schema
     for option in ("select", "drop", "rename"):
+        derived = () if option == "rename" else job.config.derive
         for name in getattr(job.config, option):
-            if files.names and name.casefold() not in by_letters([*files.names, *job.config.derive]):
+            if files.names and name.casefold() not in by_letters([*files.names, *derived]):
                 raise UsageError(
                     f"{option}: there is no column {name!r}. {suggest(name, sorted(files.names))}"
                 )
@@ -39,8 +40,9 @@ def settle(job: Job, merged: MergedResults, guess: Schema) -> Schema:
         raise UsageError("select and drop leave no column.")
     is_emptied = merged.confirms(guess, schema) and files.rows_kept == sum(summary.left_out.values())
     if is_emptied and not job.config.allow_empty:
+        given = " and ".join(it for it in ("where", "sample") if getattr(job.config, it))
         raise DataError(
-            f"where and sample leave none of the {files.rows_kept:,} rows. Loosen them, or set allow_empty."
+            f"None of the {files.rows_kept:,} rows is left after {given}. Keep more, or set allow_empty."
         )
     for uri, shown in sorted(summary.decimal_marks):
         if (

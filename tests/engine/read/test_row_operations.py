@@ -272,7 +272,7 @@ def test_split_by_may_use_a_column_that_is_left_out(convert, suffix):
 
 
 def test_a_filter_that_leaves_nothing_is_refused(convert):
-    with pytest.raises(DataError, match="leave none of the 2 rows"):
+    with pytest.raises(DataError, match="None of the 2 rows is left after where\\."):
         convert("x\n1\n2\n", where="x > 5")
     assert convert("x\n1\n2\n", where="x > 5", distinct=True, allow_empty=True).rows == {"all": 0}
 
@@ -362,3 +362,16 @@ def test_keys_that_differ_only_in_their_nesting_are_distinct(tmp_path, keys, dro
     table = {"key": keys, "n": [0, 1, 2]}
     dataset = headwater.ingest(table, tmp_path, distinct_by="key", drop=drop, **ORDERED)
     assert column(dataset, "n") == [[0], [1]]
+
+
+def test_a_derived_column_cannot_be_renamed(convert):
+    with pytest.raises(UsageError, match="rename: there is no column 'b'"):
+        convert("a,n\n1,2\n", derive={"b": "a + 1"}, rename={"b": "c"})
+
+
+def test_binary_values_are_read_as_text_with_decode(tmp_path):
+    table = {"name": ["zoë".encode()]}
+    with pytest.raises(UsageError, match=r"name is binary.*decode\("):
+        headwater.ingest(table, tmp_path, derive={"loud": "upper(name)"})
+    dataset = headwater.ingest(table, tmp_path, derive={"loud": "upper(decode(name))"}, **ORDERED)
+    assert column(dataset, "loud") == [["ZOË".encode()]]
