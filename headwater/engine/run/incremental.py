@@ -116,7 +116,8 @@ class _Stock:
                 lost = {key for _, key in self._lost}
                 self.reasons |= {it.key: _LOST if it.key in lost else _NEW for it in new}
                 found = {at: self._found[it.key][0] for at, it in enumerate(parts) if self._found[it.key]}
-                on_likely({at: it for at, it in found.items() if it.rules == self._rules(whole, it)})
+                if not whole.expression_error:  # Otherwise it may need a column of the new parts.
+                    on_likely({at: it for at, it in found.items() if it.rules == self._rules(whole, it)})
                 self._convert(new, whole)
                 continue
             if whole.expression_error:

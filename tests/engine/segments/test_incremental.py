@@ -394,3 +394,19 @@ def test_rows_that_0_1_0_split_stay_in_their_splits(twins):
             json.dumps(json.loads(file.read_text()) | {"split_history": None, "rules_version": 1})
         )
     twins.run({"3/a.csv": day(3)}, **DAYS)
+
+
+@pytest.mark.parametrize("third", ["tip", None])
+def test_the_day_with_an_expressions_column_leaves_the_window(tmp_path, third):
+    def ingest(root, **more):
+        options = {"pattern": "{SPAN}/*", "window": 2, "derive": {"untipped": "tip IS NULL"}}
+        return headwater.ingest(tmp_path / "in", tmp_path / root, **options, **more)
+
+    write_files(tmp_path / "in", {"1/a.csv": day(1, more="tip"), "2/a.csv": day(2)})
+    ingest("parts", incremental=True), ingest("whole")
+    write_files(tmp_path / "in", {"3/a.csv": day(3, more=third)})
+    if third:
+        assert contents(ingest("parts", incremental=True)) == contents(ingest("whole"))
+    else:
+        with pytest.raises(UsageError, match="no column 'tip'"):
+            ingest("parts", incremental=True)
