@@ -19,8 +19,8 @@ def settle(job: Job, merged: MergedResults, guess: Schema) -> Schema:
     """The schema that all rows call for."""
     files, summary = merged.files, merged.summary
     if not job.is_whole:
-        if error := (schema := guess.with_evidence(summary.evidence)).expression_error:
-            raise error
+        if (schema := guess.with_evidence(summary.evidence)).expression_error and schema.columns:
+            raise schema.expression_error
         return schema
     for option in ("select", "drop", "rename"):
         derived = () if option == "rename" else job.config.derive

@@ -120,7 +120,7 @@ class _Stock:
                     on_likely({at: it for at, it in found.items() if it.rules == self._rules(whole, it)})
                 self._convert(new, whole)
                 continue
-            if whole.expression_error:
+            if whole.expression_error and whole.columns:
                 raise whole.expression_error
             fitting = partial(self._fitting, whole)
             self._search(parts, fitting)

@@ -410,3 +410,17 @@ def test_the_day_with_an_expressions_column_leaves_the_window(tmp_path, third):
     else:
         with pytest.raises(UsageError, match="no column 'tip'"):
             ingest("parts", incremental=True)
+
+
+def test_an_expression_is_not_blamed_for_an_empty_day(tmp_path):
+    def ingest(**more):
+        return headwater.ingest(tmp_path / "in", tmp_path / "out", **DAYS, **options, **more)
+
+    options = {"derive": {"b": "a + 1"}, "incremental": True}
+    write_files(tmp_path / "in", {"1/a.jsonl": ""})
+    with pytest.raises(DataError, match="holds no rows"):
+        ingest()
+    assert not any(ingest(allow_empty=True).rows.values())
+    write_files(tmp_path / "in", {"2/a.jsonl": '{"a": 1}'})
+    dataset = ingest(allow_empty=True)
+    assert [row["b"] for split in dataset.rows for row in dataset.to_arrow(split).to_pylist()] == [2]
