@@ -19,17 +19,20 @@ from headwater.components.driver import handover_key
 from headwater.components.example_statistics import publish
 from headwater.components.job import (
     DATASET_ID,
+    FILES,
     HISTORY_ENTRY,
     SOURCE_ID,
     SPAN_BY,
     SPLIT_BY,
     Artifacts,
+    digest_of,
     history_of,
     schema_of,
     with_inherited_types,
 )
 from headwater.components.privacy import keep_private
 from headwater.components.stock_formats import format_properties
+from headwater.dataset import Dataset
 from headwater.dataset.names import own_output_name
 from headwater.engine.resolve.inputs import resolve
 from headwater.engine.resolve.job import Request
@@ -64,8 +67,13 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         # Only a Beam executor is told Beam's arguments, but its constructor would package TFX for workers.
         base_executor.BaseExecutor.__init__(self, context)
 
-    @rare_collections()
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
+        self.ingest(input_dict, output_dict, exec_properties)
+
+    @rare_collections()
+    def ingest(
+        self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]
+    ) -> tuple[Request, Dataset]:
         examples = artifact_utils.get_single_instance(output_dict["examples"])
         source, job = self._jobs(self._with_options(exec_properties), input_dict, examples.uri)
         config, history = job.config, history_of(exec_properties)
@@ -96,12 +104,14 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 examples.set_int_custom_property(name, number)
         for statistics in output_dict.get("statistics", ()):
             publish(statistics, {it: dataset.statistics(it) for it in dataset.rows}, examples.span)
+            statistics.set_string_custom_property(FILES, digest_of(job.files))
             for name, columns in ((SPAN_BY, _span_columns(config)), (SPLIT_BY, config.split_by)):
                 if columns:
                     statistics.set_string_custom_property(name, json.dumps(columns))
         if history:
             entry = exec_properties.get(HISTORY_ENTRY) or uuid.uuid4().hex
             history.record_ingest(source, dataset.manifest, entry)
+        return job, dataset
 
     def _jobs(self, properties: dict[str, Any], inputs: Artifacts, target: str) -> tuple[Request, Request]:
         """The job before it inherits anything, and as it will run."""

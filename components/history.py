@@ -42,6 +42,7 @@ class Verdict(BaseModel):
     splits: list[str]
     accepted_by: str  # "checks", "warn" or "user". Empty for a stopped span.
     baseline: Baseline | None
+    files: str = ""  # A digest of the span's input files.
     entry: str = ""
 
     def as_baseline(self, is_itself: bool = False) -> Baseline:
@@ -150,6 +151,9 @@ class SpanHistory:
             self.record_verdict(verdict)
         return verdict.entry if verdict else None
 
+    def last_verdict(self, span: int) -> Verdict | None:
+        return self._read(Verdict, f"validated/span-{span}")
+
     def is_stopped(self, span: int) -> bool:
         """Tells whether the span's last validation stopped it, and no one has accepted it since.
 
@@ -159,7 +163,7 @@ class SpanHistory:
         Returns:
             False also for a span that was never validated.
         """
-        last = self._read(Verdict, f"validated/span-{span}")
+        last = self.last_verdict(span)
         return bool(last and not last.accepted_by and not self._read(Verdict, f"accepted/{last.fingerprint}"))
 
     def accept(self, span: int | None = None) -> int:

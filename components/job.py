@@ -1,7 +1,7 @@
 """The job that an ExampleGen's properties and inputs call for."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from tfx import types
 from tfx.types import artifact_utils
 
 from headwater import storage
+from headwater._util.digests import digest
 from headwater.components.history import SpanHistory
-from headwater.dataset.manifest import Inheritance
+from headwater.dataset.manifest import Inheritance, Input
 from headwater.engine.resolve.job import Request
 from headwater.engine.resolve.tfmd import read_kinds
+from headwater.sources.base import InputFile
 
 DATASET_ID = "dataset_id"
 # The id that the dataset would have without inherited types.
@@ -23,11 +25,17 @@ SOURCE_ID = "source_id"
 HISTORY, HISTORY_ENTRY = "history", "history_entry"
 # Properties of a statistics artifact: JSON lists of the columns that tell spans apart, and splits.
 SPAN_BY, SPLIT_BY = "span_by", "split_by"
+# A property of statistics: a digest of the input files that they describe.
+FILES = "input_files"
 # Tags a schema whose comment is all that a dataset passes on, which is more than its features hold.
 INHERITANCE_TAG = "headwater.Inheritance"
 
 Artifacts = dict[str, list[types.Artifact]]
 Inputs = Mapping[str, Sequence[types.Artifact]]
+
+
+def digest_of(files: Iterable[InputFile | Input]) -> str:
+    return digest(sorted((it.uri, it.fingerprint) for it in files))
 
 
 def history_of(properties: Mapping[str, Any]) -> SpanHistory | None:

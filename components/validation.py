@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -19,7 +19,7 @@ from headwater.components.anomalies import read_anomalies
 from headwater.components.compat import UncachedOnClusters
 from headwater.components.driver import Key, KeyDriver
 from headwater.components.history import Baseline, SpanHistory, Verdict
-from headwater.components.job import HISTORY, HISTORY_ENTRY, SPAN_BY, SPLIT_BY, Artifacts, Inputs
+from headwater.components.job import FILES, HISTORY, HISTORY_ENTRY, SPAN_BY, SPLIT_BY, Artifacts, Inputs
 from headwater.components.privacy import keep_private
 from headwater.errors import DataError, UsageError
 from headwater.options.validation_rules import SpanStoppedError, ValidationRules
@@ -66,9 +66,53 @@ def _judged(inputs: Inputs) -> tuple[Any, dict[str, bytes], str]:
     return statistics, files, hashlib.sha256(repr((statistics.span, files)).encode()).hexdigest()
 
 
-def _verdict_key(fingerprint: str, baseline: Baseline | None, properties: dict[str, Any]) -> str:
-    rules = [properties["rules"], properties.get("curated_schema")]
-    return digest([fingerprint, baseline and baseline.model_dump(), rules])
+def _verdict_key(
+    statistics: Any, fingerprint: str, baseline: Baseline | None, properties: dict[str, Any]
+) -> str:
+    rules, files = [properties["rules"], properties.get("curated_schema")], _files_of(statistics)
+    return digest([fingerprint, baseline and baseline.model_dump(), rules, files])
+
+
+def _files_of(statistics: Any) -> str:
+    return str(statistics.get_string_custom_property(FILES))
+
+
+class Judgement(NamedTuple):
+    found: dict[str, Any]  # Each split's Anomalies.
+    schema: Any
+    against: str  # Says which schema that is.
+    accepted_by: str
+
+
+def judge(
+    splits: dict[str, Any], baseline: Baseline | None, ingested: Any, properties: dict[str, Any]
+) -> Judgement:
+    """`ingested` is the statistics artifact of any span, which names the columns that are meant to differ."""
+    from headwater.components.checks import drop_empty_additions, find_anomalies, schema_for
+
+    rules = ValidationRules.parse(json.loads(properties["rules"]))
+    history = SpanHistory.at(properties[HISTORY])
+    if curated := properties.get("curated_schema"):
+        schema, against = text_format.Parse(curated, schema_pb2.Schema()), "the curated schema"
+    elif baseline:
+        schema = text_format.Parse(_read(history.absolute(baseline.folder), _SCHEMA), schema_pb2.Schema())
+        against = f"the schema of accepted span {baseline.span}"
+        drop_empty_additions(splits, schema)
+    else:
+        schema, against = schema_for(splits), "its own schema, as no span was accepted before"
+    before = _statistics_files(history.absolute(baseline.folder), baseline.splits) if baseline else {}
+    span_by, split_by = (
+        json.loads(ingested.get_string_custom_property(it) or "[]") for it in (SPAN_BY, SPLIT_BY)
+    )
+    rules = rules.model_copy(update={"exempt": [*rules.exempt, *span_by]})
+    found = find_anomalies(splits, _parsed(before), schema, bool(curated), rules, split_by)
+    is_clean = not any(
+        it.anomaly_info or it.data_missing or it.HasField("dataset_anomaly_info") for it in found.values()
+    )
+    if not curated:
+        schema = schema_for(splits, schema if is_clean else None)
+    accepted_by = "checks" if is_clean else "warn" if rules.on_anomalies == "warn" else ""
+    return Judgement(found, schema, against, "user" if baseline and baseline.is_itself else accepted_by)
 
 
 class SpanValidatorSpec(types.ComponentSpec):
@@ -91,48 +135,25 @@ class ValidatorDriver(KeyDriver):
     def cache_key(properties: dict[str, Any], inputs: Inputs, pipeline_root: str) -> Key:
         history = SpanHistory.at(properties[HISTORY])
         statistics, _, fingerprint = _judged(inputs)
-        key = _verdict_key(fingerprint, history.baseline_for(statistics.span, fingerprint), properties)
+        key = _verdict_key(
+            statistics, fingerprint, history.baseline_for(statistics.span, fingerprint), properties
+        )
         return {HISTORY_ENTRY: history.repeat_verdict(key) or uuid.uuid4().hex}
 
 
 class ValidatorExecutor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
-        from headwater.components.checks import drop_empty_additions, find_anomalies, schema_for
-
         keep_private(input_dict["statistics"], output_dict)
-        rules = ValidationRules.parse(json.loads(exec_properties["rules"]))
         history = SpanHistory.at(exec_properties[HISTORY])
         statistics, files, fingerprint = _judged(input_dict)
-        splits, baseline = _parsed(files), history.baseline_for(statistics.span, fingerprint)
-        curated = exec_properties.get("curated_schema")
-        if curated:
-            schema, against = text_format.Parse(curated, schema_pb2.Schema()), "the curated schema"
-        elif baseline:
-            schema = text_format.Parse(_read(history.absolute(baseline.folder), _SCHEMA), schema_pb2.Schema())
-            against = f"the schema of accepted span {baseline.span}"
-            drop_empty_additions(splits, schema)
-        else:
-            schema, against = schema_for(splits), "its own schema, as no span was accepted before"
-        before = _statistics_files(history.absolute(baseline.folder), baseline.splits) if baseline else {}
-        span_by, split_by = (
-            json.loads(statistics.get_string_custom_property(it) or "[]") for it in (SPAN_BY, SPLIT_BY)
-        )
-        rules = rules.model_copy(update={"exempt": [*rules.exempt, *span_by]})
-        found = find_anomalies(splits, _parsed(before), schema, bool(curated), rules, split_by)
+        baseline = history.baseline_for(statistics.span, fingerprint)
+        found, schema, against, accepted_by = judge(_parsed(files), baseline, statistics, exec_properties)
 
         anomalies = artifact_utils.get_single_instance(output_dict["anomalies"])
         anomalies.split_names, anomalies.span = statistics.split_names, statistics.span
         for name, it in found.items():
             _write(anomalies.uri, f"Split-{name}/SchemaDiff.pb", it.SerializeToString())
 
-        clean = not any(
-            it.anomaly_info or it.data_missing or it.HasField("dataset_anomaly_info") for it in found.values()
-        )
-        accepted_by = "checks" if clean else "warn" if rules.on_anomalies == "warn" else ""
-        if baseline and baseline.is_itself:
-            accepted_by = "user"
-        if not curated:
-            schema = schema_for(splits, schema if clean else None)
         verdict = artifact_utils.get_single_instance(output_dict["verdict"])
         for name, data in files.items():
             _write(verdict.uri, f"Split-{name}/FeatureStats.pb", data)
@@ -149,9 +170,10 @@ class ValidatorExecutor(base_executor.BaseExecutor):
             splits=list(files),
             accepted_by=accepted_by,
             baseline=baseline,
+            files=_files_of(statistics),
             entry=exec_properties.get(HISTORY_ENTRY) or uuid.uuid4().hex,
         )
-        history.record_verdict(record, _verdict_key(fingerprint, baseline, exec_properties))
+        history.record_verdict(record, _verdict_key(statistics, fingerprint, baseline, exec_properties))
 
 
 class SpanValidator(UncachedOnClusters):

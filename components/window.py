@@ -1,6 +1,7 @@
 """The step that turns an accepted span into the window that ends with it."""
 
 import json
+from itertools import groupby
 from typing import Any, ClassVar
 
 from google.protobuf import text_format
@@ -19,15 +20,23 @@ from headwater.components.base_example_gen import ExampleGen, FileBasedExampleGe
 from headwater.components.compat import UncachedOnClusters
 from headwater.components.driver import Key, KeyDriver
 from headwater.components.executor import Executor
-from headwater.components.job import Artifacts, Inputs, history_of
+from headwater.components.history import SpanHistory
+from headwater.components.job import HISTORY, Artifacts, Inputs, digest_of, history_of
+from headwater.components.validation import SpanValidator, SpanValidatorSpec, judge
+from headwater.dataset import Dataset
+from headwater.dataset.manifest import segment_statistics_path
 from headwater.engine.resolve.inputs import resolve
+from headwater.engine.resolve.job import Job
+from headwater.engine.segments.stored import read_statistics
+from headwater.engine.statistics.protos import to_proto
+from headwater.engine.statistics.summary import SplitSummary
 from headwater.errors import DataError
 
 _SCHEMA = "schema.pbtxt"
 
 
 class SpanWindowSpec(types.ComponentSpec):
-    PARAMETERS: ClassVar = FileBasedExampleGenSpec.PARAMETERS
+    PARAMETERS: ClassVar = FileBasedExampleGenSpec.PARAMETERS | SpanValidatorSpec.PARAMETERS
     INPUTS: ClassVar = {
         "newest": ChannelParameter(type=standard_artifacts.Examples),
         "accepted_schema": ChannelParameter(type=standard_artifacts.Schema),
@@ -49,23 +58,52 @@ class WindowDriver(KeyDriver):
         return {"window_key": digest([job.id, history and list(filter(history.is_stopped, job.spans))])}
 
 
+def _check_older(
+    span: int, files: str | None, window: Dataset, ingested: Any, properties: dict[str, Any]
+) -> None:
+    """Files are often rewritten, or come late, so a changed span stops nothing if it still passes."""
+    history = SpanHistory.at(properties[HISTORY])
+    if history.is_stopped(span):
+        raise DataError(
+            f"The window holds span {span}, which validation stopped. Mend it and run the pipeline with "
+            f"--span {span}, or accept it with `headwater pipeline accept --span {span}`."
+        )
+    if not (verdict := history.last_verdict(span)) or verdict.files in ("", files):
+        return
+    splits = _statistics_of(span, window)
+    if not splits or not judge(splits, verdict.as_baseline(), ingested, properties).accepted_by:
+        raise DataError(
+            f"The window holds span {span}, which has changed since it was validated"
+            f"{', and now has anomalies' if splits else ''}. Run the pipeline with --span {span}, and then again."
+        )
+
+
+def _statistics_of(span: int, window: Dataset) -> dict[str, Any] | None:
+    """By split. None in a long window, where a segment may hold several spans."""
+    segment = next((it for it in window.manifest.segments if it.spans == [span]), None)
+    uri = segment and storage.join(window.uri, segment_statistics_path(segment.id))
+    if (
+        not uri
+        or not (entry := storage.store_for(uri).stat(uri))
+        or not (summaries := read_statistics(entry))
+    ):
+        return None
+    kinds = {it.name: it.kind for it in window.manifest.features}
+    return {it: to_proto(kinds, summaries.get(at, SplitSummary())) for at, it in enumerate(window.rows)}
+
+
 class WindowExecutor(Executor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: dict[str, Any]) -> None:
         from headwater.components.checks import schema_for
 
         newest = headwater.open(artifact_utils.get_single_instance(input_dict["newest"]).uri)
-        super().Do({}, output_dict, exec_properties | {RUN_SPAN: str(newest.span)})
-        window = headwater.open(artifact_utils.get_single_instance(output_dict["examples"]).uri)
-        own = {(it.uri, it.fingerprint) for it in newest.manifest.inputs}
-        files = sum(it.files for it in window.manifest.segments if it.spans == [newest.span]) or len(own)
-        if files != len(own) or not own <= {(it.uri, it.fingerprint) for it in window.manifest.inputs}:
+        job, window = self.ingest({}, output_dict, exec_properties | {RUN_SPAN: str(newest.span)})
+        assert isinstance(job, Job)
+        files = {span: digest_of(it) for span, it in groupby(sorted(job.files, key=job.span_of), job.span_of)}
+        if files.get(newest.span) != digest_of(newest.manifest.inputs):
             raise DataError(f"Span {newest.span} changed after it was validated. Run the pipeline again.")
-        history = history_of(exec_properties)
-        for span in filter(history.is_stopped, window.manifest.spans[:-1]) if history else ():
-            raise DataError(
-                f"The window holds span {span}, which validation stopped. Mend it and run the pipeline with "
-                f"--span {span}, or accept it with `headwater pipeline accept --span {span}`."
-            )
+        for span in job.spans[:-1]:
+            _check_older(span, files.get(span), window, output_dict["statistics"][0], exec_properties)
         # Older spans may lack a column that the newest has.
         accepted = storage.normalize(artifact_utils.get_single_instance(input_dict["accepted_schema"]).uri)
         schema = text_format.Parse(
@@ -83,10 +121,11 @@ class SpanWindow(UncachedOnClusters, base_beam_component.BaseBeamComponent):
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(WindowExecutor)
     DRIVER_CLASS = WindowDriver
 
-    def __init__(self, daily: ExampleGen, schema: types.BaseChannel, window: int | str) -> None:
-        properties = {
-            name: it for name, it in daily.exec_properties.items() if name in SpanWindowSpec.PARAMETERS
-        }
+    def __init__(
+        self, daily: ExampleGen, validator: SpanValidator, schema: types.BaseChannel, window: int | str
+    ) -> None:
+        given = daily.exec_properties | validator.exec_properties
+        properties = {name: it for name, it in given.items() if name in SpanWindowSpec.PARAMETERS}
         options = json.loads(properties["options"]) | {"window": window}
         outputs = {name: types.Channel(type=it.type) for name, it in SpanWindowSpec.OUTPUTS.items()}
         inputs = {"newest": daily.outputs["examples"], "accepted_schema": schema}

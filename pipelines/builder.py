@@ -127,7 +127,7 @@ def steps_of(
 
     schema, model, gated = gate.outputs["schema"], None, []
     if config.training and config.training.window:
-        gated.append(window := SpanWindow(example_gen, schema, config.training.window))
+        gated.append(window := SpanWindow(example_gen, validator, schema, config.training.window))
         if beam_args:
             window.with_beam_pipeline_args(beam_args)
         examples, statistics, schema = (window.outputs[it] for it in ("examples", "statistics", "schema"))

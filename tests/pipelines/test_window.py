@@ -66,6 +66,22 @@ def test_each_span_is_validated_and_a_stopped_one_reaches_no_model(settings):
     assert_trained_on([2, 3], outputs["SpanWindow"]["examples"]["uri"], outputs["Trainer"]["model"]["uri"])
 
 
+def test_a_span_that_has_changed_is_checked_again(settings):
+    config = PipelineConfig.parse(settings)
+    write(settings, 1)
+    run_pipeline(config)
+    write(settings, 2)
+    write(settings, 1, mean=1000)
+    with pytest.raises(
+        DataError, match="span 1, which has changed since it was validated, and now has anomalies"
+    ):
+        run_pipeline(config)
+    write(settings, 1, mean=10.01)
+    outputs = {it.name: it.outputs for it in run_pipeline(config).steps}
+    assert headwater.open(outputs["SpanWindow"]["examples"]["uri"]).manifest.spans == [1, 2]
+    assert "model" in outputs["Trainer"]
+
+
 def test_the_window_reuses_its_spans_on_vertex(settings, start_pod, tmp_path):
     service, spec = (
         Vertex(start_pod, tmp_path),

@@ -24,11 +24,14 @@ def write_statistics(
     folder: str, splits: Sequence[str], kinds: Mapping[str, Kind | None], statistics: Statistics
 ) -> None:
     for number, split in enumerate(splits):
-        result = pb.DatasetFeatureStatisticsList()
-        fill_dataset(result.datasets.add(), kinds, statistics.get(number, SplitSummary()))
-        storage.write(
-            storage.join(folder, statistics_path(split)), result.SerializeToString(deterministic=True)
-        )
+        data = to_proto(kinds, statistics.get(number, SplitSummary())).SerializeToString(deterministic=True)
+        storage.write(storage.join(folder, statistics_path(split)), data)
+
+
+def to_proto(kinds: Mapping[str, Kind | None], summary: SplitSummary) -> Any:
+    result = pb.DatasetFeatureStatisticsList()
+    fill_dataset(result.datasets.add(), kinds, summary)
+    return result
 
 
 def fill_dataset(dataset: Any, kinds: Mapping[str, Kind | None], summary: SplitSummary) -> None:
