@@ -189,7 +189,7 @@ def _grouped_number(text: Bytes, start: int, stop: int, marks: int, thousands: i
             return seen, integer, value
         if group == _SPACE and not seen & FLOAT and load8(text, stop - 4) != _SPACE:
             return seen, integer, value  # Only a number has a no-break space there.
-        if group == _COMMA:
+        if group == _COMMA and marks & POINT_MARK:
             is_certain = seen & FLOAT or abs(integer) >= 10**6
             return seen | (POINT if is_certain else GROUPED_OR_NOT), integer, value
         if group == _POINT and marks & COMMA_MARK and not _is_address(text, start, stop, integer):

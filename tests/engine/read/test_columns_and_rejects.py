@@ -90,3 +90,8 @@ def test_rejects_keep_their_lines_in_a_cut_file(convert, small_units):
     dataset = convert("a,b\n" + ("1,2\n" * 99 + "3\n") * 10, rejects=10)
     rejects = map(json.loads, Path(dataset.uri, "rejects.jsonl").read_text().splitlines())
     assert [it["line"] for it in rejects] == list(range(101, 1002, 100))
+
+
+@pytest.mark.parametrize(("decimal", "cell"), [(",", "9,073,040"), (".", "9.073.040")])
+def test_the_given_decimal_mark_never_stands_for_thousands(convert, decimal, cell):
+    assert column(convert(f"k;v\nk;{cell}\n", decimal=decimal), "v") == [[cell.encode()]]
