@@ -3,6 +3,7 @@
 import json
 import os
 import pkgutil
+import resource
 import sys
 import time
 import traceback
@@ -14,10 +15,14 @@ from fuzz import canary, harness
 
 import headwater.kernels
 
-SLOW_SECONDS, MOST_BYTES = 2, 8192
-# A hang or a large allocation ends the process, and libFuzzer then saves the input.
-LIMITS = ["-timeout=120", "-rss_limit_mb=1500", f"-max_len={MOST_BYTES}"]
-LIMITS += ["-report_slow_units=120"]  # Slowness is judged by CPU time, which a busy machine leaves alone.
+SLOW_SECONDS, MOST_KILOBYTES, MOST_BYTES = 2, 1 << 20, 8192
+# A hang or a huge allocation ends the process, and libFuzzer then saves the input. Lesser ones are judged
+# here, for each input: a busy machine stretches wall time, and under atheris memory grows with every input.
+LIMITS = ["-timeout=120", "-report_slow_units=120", "-rss_limit_mb=5000", f"-max_len={MOST_BYTES}"]
+
+
+def peak_kilobytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 class Campaign:
@@ -37,10 +42,11 @@ class Campaign:
         return data if fresh and chance.random() < 0.4 else atheris.Mutate(data, most)
 
     def try_one(self, data):
-        before = time.process_time()
+        before, peak = time.process_time(), peak_kilobytes()
         try:
             self.accepted += bool(self.target.check(data))
             assert time.process_time() - before < SLOW_SECONDS, "too slow"
+            assert peak_kilobytes() - peak < MOST_KILOBYTES, "too much memory"
         except Exception as error:
             self.keep(data, error)
         self.inputs += 1
