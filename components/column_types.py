@@ -13,7 +13,7 @@ import headwater
 from headwater import storage
 from headwater.components.job import INHERITANCE_TAG, Artifacts
 from headwater.engine.resolve.inheritance import legacy_of
-from headwater.engine.resolve.tfmd import kinds_by_type
+from headwater.engine.resolve.tfmd import SCHEMA_FILE, kinds_by_type
 
 _FEATURE_TYPES = {kind: number for number, kind in kinds_by_type().items()}
 
@@ -33,7 +33,7 @@ class Executor(base_executor.BaseExecutor):
         schema.annotation.tag.append(INHERITANCE_TAG)
         schema.annotation.comment.append(passes_on.model_dump_json())
         output = artifact_utils.get_single_instance(output_dict["types"])
-        io_utils.write_pbtxt_file(storage.join(output.uri, "schema.pbtxt"), schema)
+        io_utils.write_pbtxt_file(storage.join(output.uri, SCHEMA_FILE), schema)
         output.set_string_custom_property("dataset_uri", dataset.uri)
         output.set_int_custom_property("span", dataset.span)
 

@@ -15,7 +15,7 @@ from headwater._util.digests import digest
 from headwater.components.history import SpanHistory
 from headwater.dataset.manifest import Inheritance, Input
 from headwater.engine.resolve.job import Request
-from headwater.engine.resolve.tfmd import read_kinds
+from headwater.engine.resolve.tfmd import SCHEMA_FILE, read_kinds
 from headwater.sources.base import InputFile
 
 DATASET_ID = "dataset_id"
@@ -59,7 +59,7 @@ def with_inherited_types(job: Request, inputs: Inputs, history: SpanHistory | No
 
 
 def inheritance_in(schema: types.Artifact) -> Inheritance | None:
-    text = storage.read_whole(storage.join(storage.normalize(schema.uri), "schema.pbtxt")) or b""
+    text = storage.read_whole(storage.join(storage.normalize(schema.uri), SCHEMA_FILE)) or b""
     if INHERITANCE_TAG.encode() in text:
         return Inheritance.model_validate_json(
             text_format.Parse(text, schema_pb2.Schema()).annotation.comment[0]

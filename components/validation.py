@@ -21,12 +21,12 @@ from headwater.components.driver import Key, KeyDriver
 from headwater.components.history import Baseline, SpanHistory, Verdict
 from headwater.components.job import FILES, HISTORY, HISTORY_ENTRY, SPAN_BY, SPLIT_BY, Artifacts, Inputs
 from headwater.components.privacy import keep_private
+from headwater.engine.resolve.tfmd import SCHEMA_FILE
 from headwater.errors import DataError, UsageError
 from headwater.options.validation_rules import SpanStoppedError, ValidationRules
 
 # Why a span is accepted: "checks", "warn" or "user". Empty for a stopped one.
 ACCEPTED_BY = "accepted_by"
-_SCHEMA = "schema.pbtxt"
 
 
 class SpanVerdict(types.Artifact):
@@ -95,7 +95,7 @@ def judge(
     if curated := properties.get("curated_schema"):
         schema, against = text_format.Parse(curated, schema_pb2.Schema()), "the curated schema"
     elif baseline:
-        schema = text_format.Parse(_read(history.absolute(baseline.folder), _SCHEMA), schema_pb2.Schema())
+        schema = text_format.Parse(_read(history.absolute(baseline.folder), SCHEMA_FILE), schema_pb2.Schema())
         against = f"the schema of accepted span {baseline.span}"
         drop_empty_additions(splits, schema)
     else:
@@ -157,7 +157,7 @@ class ValidatorExecutor(base_executor.BaseExecutor):
         verdict = artifact_utils.get_single_instance(output_dict["verdict"])
         for name, data in files.items():
             _write(verdict.uri, f"Split-{name}/FeatureStats.pb", data)
-        _write(verdict.uri, _SCHEMA, text_format.MessageToBytes(schema))
+        _write(verdict.uri, SCHEMA_FILE, text_format.MessageToBytes(schema))
         verdict.set_string_custom_property(ACCEPTED_BY, accepted_by)
         verdict.set_string_custom_property("against", against)
         verdict.set_string_custom_property("anomalies_uri", anomalies.uri)
@@ -247,9 +247,9 @@ class GateExecutor(base_executor.BaseExecutor):
                 + "".join(f"\n  {', '.join(filter(None, where))}: {what}" for *where, what in found)
             )
         keep_private([verdict], output_dict)
-        schema = _read(verdict.uri, _SCHEMA)
+        schema = _read(verdict.uri, SCHEMA_FILE)
         for key in ("schema", "accepted"):  # In a bucket, an artifact without a file is never a cache hit.
-            _write(artifact_utils.get_single_uri(output_dict[key]), _SCHEMA, schema)
+            _write(artifact_utils.get_single_uri(output_dict[key]), SCHEMA_FILE, schema)
         accepted = artifact_utils.get_single_instance(output_dict["accepted"])
         accepted.set_string_custom_property(ACCEPTED_BY, accepted_by)
         accepted.set_int_custom_property("span", span)

@@ -27,12 +27,11 @@ from headwater.dataset import Dataset
 from headwater.dataset.manifest import segment_statistics_path
 from headwater.engine.resolve.inputs import resolve
 from headwater.engine.resolve.job import Job
+from headwater.engine.resolve.tfmd import SCHEMA_FILE
 from headwater.engine.segments.stored import read_statistics
 from headwater.engine.statistics.protos import to_proto
 from headwater.engine.statistics.summary import SplitSummary
 from headwater.errors import DataError
-
-_SCHEMA = "schema.pbtxt"
 
 
 class SpanWindowSpec(types.ComponentSpec):
@@ -72,9 +71,10 @@ def _check_older(
         return
     splits = _statistics_of(span, window)
     if not splits or not judge(splits, verdict.as_baseline(), ingested, properties).accepted_by:
+        why = ", and now has anomalies" if splits else ""
         raise DataError(
-            f"The window holds span {span}, which has changed since it was validated"
-            f"{', and now has anomalies' if splits else ''}. Run the pipeline with --span {span}, and then again."
+            f"The window holds span {span}, which has changed since it was validated{why}. "
+            f"Run the pipeline with --span {span}, and then again."
         )
 
 
@@ -107,11 +107,11 @@ class WindowExecutor(Executor):
         # Older spans may lack a column that the newest has.
         accepted = storage.normalize(artifact_utils.get_single_instance(input_dict["accepted_schema"]).uri)
         schema = text_format.Parse(
-            storage.read_whole(storage.join(accepted, _SCHEMA)) or b"", schema_pb2.Schema()
+            storage.read_whole(storage.join(accepted, SCHEMA_FILE)) or b"", schema_pb2.Schema()
         )
         schema = schema_for({it: window.statistics(it) for it in window.rows}, schema)
         folder = storage.normalize(artifact_utils.get_single_instance(output_dict["schema"]).uri)
-        storage.write(storage.join(folder, _SCHEMA), text_format.MessageToBytes(schema))
+        storage.write(storage.join(folder, SCHEMA_FILE), text_format.MessageToBytes(schema))
 
 
 class SpanWindow(UncachedOnClusters, base_beam_component.BaseBeamComponent):

@@ -27,6 +27,7 @@ from headwater.components.transform.graph import SavedGraph
 from headwater.components.transform.materialize import InPassing, transformed
 from headwater.components.transform.raw_features import RawFeatures
 from headwater.components.transform.runner import ReadBlocks
+from headwater.engine.resolve.tfmd import SCHEMA_FILE
 from headwater.engine.statistics.tables import StatisticsOptions, TableSummary
 from headwater.sources.base import InputFile
 from headwater.sources.example_blocks import Block
@@ -106,7 +107,7 @@ class Statistics:
         data = statistics.SerializeToString(deterministic=True)
         io_utils.write_bytes_file(self._path(f"{side}_transform_stats", FILE_NAME), data)
         if options.schema is not None:
-            io_utils.write_pbtxt_file(self._path(f"{side}_transform_schema", "schema.pbtxt"), options.schema)
+            io_utils.write_pbtxt_file(self._path(f"{side}_transform_schema", SCHEMA_FILE), options.schema)
 
 
 def _vocabularies(graph: SavedGraph) -> dict[str, str]:

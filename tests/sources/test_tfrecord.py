@@ -6,12 +6,12 @@ import struct
 
 import pyarrow as pa
 import pytest
+from decoding import decode_examples, payloads_of
 from google.protobuf.message import DecodeError
 from oracles import Example, framed, hash_bucket, header, kinds, parse, records
 
 from headwater.errors import DataError
-from headwater.loader.decode import decode_examples
-from headwater.loader.decode.examples import Examples, _payloads
+from headwater.loader.decode.examples import Examples
 from headwater.loader.decode.index import index_of
 
 NAME = "data.tfrecord"
@@ -104,7 +104,7 @@ def test_mutated_records_are_read_as_protobuf_reads_them_or_refused():
             at = chance.randrange(len(record) + 1)
             noise = chance.choice([b"", b"\x00", b"\x80", b"\xff" * 9, b"\x0a", chance.randbytes(1)])
             record[at : at + chance.choice([1, 1, 1, 999])] = noise
-        examples = Examples(index_of(_payloads([bytes(record)]), sequence), "bytewise", {})
+        examples = Examples(index_of(payloads_of([bytes(record)]), sequence), "bytewise", {})
         written, columns = examples.deterministic().to_pylist(), examples.columns()
         assert len(written) + len(list(examples.faults())) == 1
         if written and not sequence:
@@ -122,7 +122,7 @@ def test_a_record_is_read_alike_once_its_names_are_known():
     """Short values under known names take a quicker way, which a record alone never does."""
 
     def last(records):
-        payloads = _payloads([*records, bytes(200)]).part(0, len(records))
+        payloads = payloads_of([*records, bytes(200)]).part(0, len(records))
         examples = Examples(index_of(payloads, False), "bytewise", {})
         if len(records) - 1 not in examples.sound_rows:
             return None

@@ -4,6 +4,8 @@ from headwater import storage
 from headwater.dataset.manifest import Kind
 from headwater.errors import UsageError
 
+SCHEMA_FILE = "schema.pbtxt"  # Its name in a Schema artifact.
+
 
 def kinds_by_type() -> dict[int, Kind]:
     from tensorflow_metadata.proto.v0 import schema_pb2
@@ -19,7 +21,7 @@ def read_kinds(uri: str | None) -> dict[str, Kind]:
     from tensorflow_metadata.proto.v0 import schema_pb2
 
     uri = storage.normalize(uri)
-    text = storage.read_whole(uri) or storage.read_whole(storage.join(uri, "schema.pbtxt"))
+    text = storage.read_whole(uri) or storage.read_whole(storage.join(uri, SCHEMA_FILE))
     if text is None:
         raise UsageError(f"There is no schema at {uri}.")
     try:

@@ -1,6 +1,6 @@
 """Serialized Examples as an Arrow table, and in protobuf's deterministic form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from headwater.errors import DataError
 from headwater.kernels import parse, unpack
 from headwater.kernels.example import BYTES, FLOAT, INT64, NO_KIND, feature_rank
 from headwater.kernels.machine import WIDE
 from headwater.loader.decode.arena import make_arena
-from headwater.loader.decode.index import Index, Payloads, index_of
+from headwater.loader.decode.index import Index
 
 _TYPES = {BYTES: pa.large_binary(), FLOAT: pa.float32(), INT64: pa.int64()}
 KIND_NAMES = {BYTES: "bytes", FLOAT: "float", INT64: "int64"}
@@ -97,26 +96,3 @@ class Examples:
             return pa.Array.from_buffers(pa.large_list(values.type), rows, buffers, children=[values])
 
         return {name: column(number) for number, name in enumerate(self._features) if seen[number]}
-
-
-def decode_examples(records: "Payloads | pa.Array | Sequence[bytes]", sequence: bool = False) -> pa.Table:
-    """One large_list column for each feature, or with `sequence` for each feature of the context.
-
-    A row is null where the feature is absent or has no kind. A feature that never has one is of null type.
-    """
-    examples = Examples(index_of(_payloads(records), sequence), "bytewise", {})
-    for row, feature, problem in examples.faults("SequenceExample" if sequence else "Example"):
-        raise DataError(f"Record {row + 1}{'' if feature is None else f', feature {feature!r}'}: {problem}")
-    if columns := examples.columns():
-        return pa.table(columns)
-    return pa.table({"rows": pa.nulls(len(examples.sound_rows))}).select([])
-
-
-def _payloads(records: "Payloads | pa.Array | Sequence[bytes]") -> Payloads:
-    if isinstance(records, Payloads):
-        return records
-    kind = pa.large_binary()
-    array = records.cast(kind) if isinstance(records, pa.Array) else pa.array(records, kind)
-    _, offsets, data = array.buffers()
-    edges = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
-    return Payloads(np.frombuffer(data or b"", np.uint8), edges[:-1], edges[1:])

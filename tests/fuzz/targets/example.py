@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
+from decoding import decode_examples
 from fuzz.harness import options_and_body, read, shrunk, some, source
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 from oracles import ORDER, Example, framed
 
 from headwater.errors import DataError
-from headwater.loader.decode import decode_examples
 
 SEQUENCE, SMALL = 1, 2
 BETWEEN = b"\xfe\xfd"  # Records.
