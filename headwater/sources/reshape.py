@@ -19,9 +19,9 @@ def with_partitions(table: pa.Table, file: InputFile, source: Source) -> pa.Tabl
     if "=" not in file.path or _record_columns(table):
         return table
     for folder in file.path.split("/")[:-1]:
-        key, equals, value = map(unquote, folder.partition("="))
+        key, equals, value = (unquote(it, errors="surrogateescape") for it in folder.partition("="))
         if equals and key and key not in table.schema.names and source.takes_partition(key):
-            text = b"" if value == _HIVE_NULL else value.encode()
+            text = b"" if value == _HIVE_NULL else value.encode(errors="surrogateescape")
             cells = Strings(np.frombuffer(text * len(table), np.uint8), np.arange(len(table) + 1) * len(text))
             field = pa.field(key, pa.large_string(), metadata={CELLS: PARTITION_CELLS})
             table = table.append_column(field, cells.to_arrow(field.type))

@@ -95,3 +95,7 @@ def test_rejects_keep_their_lines_in_a_cut_file(convert, small_units):
 @pytest.mark.parametrize(("decimal", "cell"), [(",", "9,073,040"), (".", "9.073.040")])
 def test_the_given_decimal_mark_never_stands_for_thousands(convert, decimal, cell):
     assert column(convert(f"k;v\nk;{cell}\n", decimal=decimal), "v") == [[cell.encode()]]
+
+
+def test_a_partitions_value_keeps_its_bytes(convert):
+    assert column(convert({"city=K%F6ln/a.csv": "v,w\n1,2\n"}), "city") == [["Köln".encode("latin-1")]]
