@@ -29,8 +29,10 @@ def write_statistics(
 
 
 def to_proto(kinds: Mapping[str, Kind | None], summary: SplitSummary) -> Any:
+    """Of a dataset's split. Its rows may all come from segments that lack some feature."""
     result = pb.DatasetFeatureStatisticsList()
-    fill_dataset(result.datasets.add(), kinds, summary)
+    missing = dict.fromkeys(kinds if summary.rows else (), FeatureSummary())
+    fill_dataset(result.datasets.add(), kinds, SplitSummary(summary.rows, missing | summary.features))
     return result
 
 

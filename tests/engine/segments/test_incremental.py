@@ -424,3 +424,14 @@ def test_an_expression_is_not_blamed_for_an_empty_day(tmp_path):
     write_files(tmp_path / "in", {"2/a.jsonl": '{"a": 1}'})
     dataset = ingest(allow_empty=True)
     assert [row["b"] for split in dataset.rows for row in dataset.to_arrow(split).to_pylist()] == [2]
+
+
+def test_a_split_whose_rows_all_lack_a_column_counts_it_as_missing(tmp_path):
+    write_files(tmp_path / "in", {"1/a.jsonl": '{"id": 1}\n', "2/a.jsonl": '{"id": 9, "late": 1}\n'})
+    options = DAYS | {"split_by": "id", "split_range": {"train": "..5", "eval": "6.."}}
+    full, parts = (
+        headwater.ingest(tmp_path / "in", tmp_path / str(it), incremental=it, **options)
+        for it in (False, True)
+    )
+    assert len(full.statistics("train").datasets[0].features) == 2
+    assert parts.statistics("train") == full.statistics("train")
