@@ -24,8 +24,8 @@ def files_in(stream: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
             continue
         try:
             stated, size = (
-                int(header[148:156].strip(b" \0"), 8),
-                int(header[124:136].strip(b" \0") or b"0", 8),
+                int(header[148:156].rstrip(b" \0"), 8),
+                int(header[124:136].rstrip(b" \0") or b"0", 8),
             )
         except ValueError:
             stated = size = -1
