@@ -104,7 +104,8 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 examples.set_int_custom_property(name, number)
         for statistics in output_dict.get("statistics", ()):
             publish(statistics, {it: dataset.statistics(it) for it in dataset.rows}, examples.span)
-            statistics.set_string_custom_property(FILES, digest_of(job.files))
+            if history:
+                statistics.set_string_custom_property(FILES, digest_of(job.files))
             for name, columns in ((SPAN_BY, _span_columns(config)), (SPLIT_BY, config.split_by)):
                 if columns:
                     statistics.set_string_custom_property(name, json.dumps(columns))
