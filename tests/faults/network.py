@@ -9,7 +9,7 @@ from .bench import LARGE
 from .signals import Missed
 
 _CAUSES = {
-    CUT: "the connection failed",
+    CUT: "(the connection failed|the answer kept breaking off)",  # The latter, once its headers came.
     DROP: "the connection failed",
     INTERNAL_ERROR: "the store answered 500",
     UNAVAILABLE: "the store answered 503",
