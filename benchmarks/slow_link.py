@@ -35,6 +35,8 @@ class SlowLink(socketserver.ThreadingTCPServer):
                     self.requests.append(line[1])
                     time.sleep(self._latency)
                 target.sendall(data)
+        with suppress(OSError):  # Or a client would wait on a connection that the server has closed.
+            target.shutdown(socket.SHUT_WR)
 
 
 @contextmanager

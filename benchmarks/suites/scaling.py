@@ -35,7 +35,7 @@ CASES: list[tuple[str, list[Sized], Mapping[str, object]]] = [
         [(partial(shapes.wide_csv, columns=it), _WIDE_ROWS) for it in (_COLUMNS, 10 * _COLUMNS)],
         {},
     ),
-    ("Rows, all the same", _longer(shapes.same_rows, _ROWS), {}),
+    ("Rows, all the same", _longer(shapes.same_rows, _ROWS), {"allow_empty": True}),
     ("Rows, 95% with one split key", _longer(shapes.skewed_key, _ROWS), {"split_by": ["user"]}),
 ]
 
