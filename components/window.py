@@ -57,9 +57,7 @@ class WindowDriver(KeyDriver):
         return {"window_key": digest([job.id, history and list(filter(history.is_stopped, job.spans))])}
 
 
-def _check_older(
-    span: int, files: str | None, window: Dataset, ingested: Any, properties: dict[str, Any]
-) -> None:
+def _check_older(span: int, files: str, window: Dataset, ingested: Any, properties: dict[str, Any]) -> None:
     """Files are often rewritten, or come late, so a changed span stops nothing if it still passes."""
     history = SpanHistory.at(properties[HISTORY])
     if history.is_stopped(span):
@@ -99,11 +97,14 @@ class WindowExecutor(Executor):
         newest = headwater.open(artifact_utils.get_single_instance(input_dict["newest"]).uri)
         job, window = self.ingest({}, output_dict, exec_properties | {RUN_SPAN: str(newest.span)})
         assert isinstance(job, Job)
-        files = {span: digest_of(it) for span, it in groupby(sorted(job.files, key=job.span_of), job.span_of)}
-        if files.get(newest.span) != digest_of(newest.manifest.inputs):
+        files = dict.fromkeys(job.spans, digest_of([]))  # A table's `where` may skip all of a span's files.
+        files |= {
+            span: digest_of(it) for span, it in groupby(sorted(job.files, key=job.span_of), job.span_of)
+        }
+        if files[newest.span] != digest_of(newest.manifest.inputs):
             raise DataError(f"Span {newest.span} changed after it was validated. Run the pipeline again.")
         for span in job.spans[:-1]:
-            _check_older(span, files.get(span), window, output_dict["statistics"][0], exec_properties)
+            _check_older(span, files[span], window, output_dict["statistics"][0], exec_properties)
         # Older spans may lack a column that the newest has.
         accepted = storage.normalize(artifact_utils.get_single_instance(input_dict["accepted_schema"]).uri)
         schema = text_format.Parse(
